@@ -1,0 +1,1 @@
+"""The bridge between Sparring and .NET, in both directions."""

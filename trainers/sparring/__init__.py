@@ -1,0 +1,1 @@
+"""Sparring: reinforcement learning for games with many actors."""

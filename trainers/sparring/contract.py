@@ -1,0 +1,265 @@
+"""The one contract between games and trainers.
+
+Each tick carries, per behaviour, blocks of arrays with one row per actor.
+
+1. Every action gets exactly one outcome, perhaps many ticks later.
+2. Outcomes come before requests. An actor may be in both; either block may be empty.
+3. An outcome's observation is never a reset observation. Only `terminated` stops
+   bootstrapping; both flags end the episode.
+4. Slots are small integers that the adapter recycles. Foreign ids stay in the adapter.
+5. An actor that vanishes is listed in `cancelled`. No transition is invented.
+
+Arrays are C-contiguous, writable and of exactly the annotated type, so that compiled code takes
+them as they are. They belong to the adapter and last until its next `step` or `reset`.
+"""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
+from typing import Any, Self, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats: TypeAlias = NDArray[np.float32]
+Doubles: TypeAlias = NDArray[np.float64]
+Ints: TypeAlias = NDArray[np.int64]
+Bools: TypeAlias = NDArray[np.bool_]
+Bytes: TypeAlias = NDArray[np.uint8]
+NamedArrays: TypeAlias = dict[str, NDArray[Any]]
+
+DEFAULT_BEHAVIOR = "agent"
+"""The name of the only behaviour of a game that does not name its own."""
+
+NO_SLOTS: Ints = np.empty(0, np.int64)
+
+
+@dataclass(frozen=True)
+class Sensor:
+    """A float32 array of any shape, or a uint8 image of shape (channels, height, width)."""
+
+    shape: tuple[int, ...]
+    image: bool = False
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+
+@dataclass(frozen=True)
+class Spec:
+    """What the actors of one behaviour see and can do.
+
+    An action is one float32 row: the continuous values, then one choice per branch.
+    """
+
+    sensors: tuple[Sensor, ...]
+    branches: tuple[int, ...] = ()
+    continuous: int = 0
+    bounds: tuple[tuple[float, float], ...] = ()
+    """Lowest and highest value of each continuous action, perhaps infinite. Empty: no limits."""
+    span: float = 1.0
+    """The network output that reaches a finite bound. Unity's convention is 3."""
+    branch_starts: tuple[int, ...] = ()
+    """What the game calls each branch's first choice. Empty: 0."""
+    frames: int = 1
+    """How many successive observations are stacked in a row, oldest first."""
+    spaces: str = ""
+    """The adapter's own description of the game's spaces, kept with the policy."""
+
+    @cached_property
+    def vector_size(self) -> int:
+        return self.frames * sum(sensor.size for sensor in self.sensors if not sensor.image)
+
+    @cached_property
+    def pixel_size(self) -> int:
+        return self.frames * sum(sensor.size for sensor in self.sensors if sensor.image)
+
+    @cached_property
+    def mask_size(self) -> int:
+        return sum(self.branches)
+
+    @cached_property
+    def action_size(self) -> int:
+        return self.continuous + len(self.branches)
+
+    @cached_property
+    def branch_edges(self) -> Ints:
+        """Branch b owns the mask columns from edges[b] up to edges[b + 1]."""
+        return np.cumsum([0, *self.branches], dtype=np.int64)
+
+    @cached_property
+    def action_map(self) -> Floats:
+        """Rows scale, shift, low, high: the game gets clip(raw * scale + shift, low, high)."""
+        columns = []
+        for low, high in self.bounds or ((-math.inf, math.inf),) * self.continuous:
+            if math.isfinite(high - low):
+                columns.append(((high - low) / 2 / self.span, (high + low) / 2, low, high))
+            else:
+                columns.append((1.0, min(max(0.0, low), high), low, high))
+        for start in self.branch_starts or (0,) * len(self.branches):
+            columns.append((1.0, start, -math.inf, math.inf))
+        return np.array(columns, np.float32).reshape(-1, 4).T.copy()
+
+    @cached_property
+    def _maps_actions(self) -> bool:
+        return bool(self.bounds) or any(self.branch_starts)
+
+    def game_actions(self, raw: Floats) -> Floats:
+        """The network's own actions, in the game's units and inside its bounds."""
+        if not self._maps_actions:
+            return raw
+        scale, shift, low, high = self.action_map
+        actions: Floats = np.minimum(np.maximum(raw * scale + shift, low), high)
+        return actions
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @classmethod
+    def from_dict(cls, fields: Mapping[str, Any]) -> Self:
+        sequences: dict[str, Any] = {
+            "sensors": tuple(Sensor(tuple(s["shape"]), s["image"]) for s in fields["sensors"]),
+            "branches": tuple(fields["branches"]),
+            "bounds": tuple((low, high) for low, high in fields["bounds"]),
+            "branch_starts": tuple(fields["branch_starts"]),
+        }
+        return cls(**{**fields, **sequences})
+
+
+@dataclass(slots=True)
+class Observations:
+    """All sensors of several actors, flattened in the spec's order. Unused parts have width 0."""
+
+    vectors: Floats
+    """(rows, spec.vector_size)"""
+    pixels: Bytes
+    """(rows, spec.pixel_size)"""
+    masks: Bools
+    """(rows, spec.mask_size), true where a choice is allowed. Any value on a final state."""
+
+    @classmethod
+    def blank(cls, spec: Spec, rows: int) -> Self:
+        """Zeros, with every choice allowed."""
+        return cls(
+            np.zeros((rows, spec.vector_size), np.float32),
+            np.zeros((rows, spec.pixel_size), np.uint8),
+            np.ones((rows, spec.mask_size), np.bool_),
+        )
+
+    @classmethod
+    def join(cls, parts: Sequence["Observations"]) -> Self:
+        return cls(
+            np.concatenate([part.vectors for part in parts]),
+            np.concatenate([part.pixels for part in parts]),
+            np.concatenate([part.masks for part in parts]),
+        )
+
+    def take(self, rows: Ints | Bools) -> "Observations":
+        return Observations(self.vectors[rows], self.pixels[rows], self.masks[rows])
+
+
+@dataclass(slots=True)
+class Requests:
+    """Actors that need an action now."""
+
+    slots: Ints
+    observations: Observations
+
+    @classmethod
+    def empty(cls, spec: Spec) -> Self:
+        return cls(NO_SLOTS, Observations.blank(spec, 0))
+
+    def take(self, rows: Ints | Bools) -> "Requests":
+        return Requests(self.slots[rows], self.observations.take(rows))
+
+
+@dataclass(slots=True)
+class Outcomes:
+    """What came of earlier actions."""
+
+    slots: Ints
+    rewards: Floats
+    observations: Observations
+    terminated: Bools
+    truncated: Bools
+
+    @classmethod
+    def empty(cls, spec: Spec) -> Self:
+        flags = np.empty(0, np.bool_)
+        return cls(NO_SLOTS, np.empty(0, np.float32), Observations.blank(spec, 0), flags, flags)
+
+    def take(self, rows: Ints | Bools) -> "Outcomes":
+        return Outcomes(
+            self.slots[rows],
+            self.rewards[rows],
+            self.observations.take(rows),
+            self.terminated[rows],
+            self.truncated[rows],
+        )
+
+
+@dataclass(slots=True)
+class Events:
+    """One behaviour's share of a tick. Read `outcomes`, then `cancelled`, then `requests`."""
+
+    outcomes: Outcomes
+    requests: Requests
+    cancelled: Ints = field(default_factory=lambda: NO_SLOTS)
+    """Slots whose open episode was dropped, with any action that still awaited its outcome."""
+
+
+Tick: TypeAlias = Mapping[str, Events]
+"""Events by behaviour. A behaviour to which nothing happened may be left out."""
+
+
+@dataclass(frozen=True)
+class Seats:
+    """Who plays with and against whom. Both arrays are indexed by slot."""
+
+    arenas: Ints
+    """The copy of the game that the actor is in, or -1 if the game does not tell."""
+    teams: Ints
+    """The actor's side. The numbers mean the same in every behaviour of a game."""
+
+
+class Environment(ABC):
+    """Any number of copies of a game, with any number of actors, as one stream of ticks."""
+
+    specs: Mapping[str, Spec]
+    """By behaviour. It may grow: a behaviour is here from the tick in which it first appears."""
+
+    @abstractmethod
+    def reset(self, seed: int) -> Tick:
+        """Start every copy afresh. Open episodes are forgotten, and the tick has only requests."""
+
+    @abstractmethod
+    def step(self, actions: Mapping[str, Floats]) -> Tick:
+        """Answer the last tick: a row of `Spec.game_actions` for each request, in order.
+
+        A behaviour that had no requests may be left out. Finished episodes restart by themselves.
+        """
+
+    @abstractmethod
+    def seats(self, behavior: str) -> Seats:
+        """Covers every slot that the behaviour has used so far."""
+
+    def render(self) -> Bytes | None:
+        """A (height, width, 3) picture of the first copy, or None if the game cannot draw."""
+        return None
+
+    def take_statistics(self) -> dict[str, float]:
+        """The game's own figures since the last call, by name."""
+        return {}
+
+    @abstractmethod
+    def close(self) -> None:
+        """Release the game. Closing twice is harmless."""
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()

@@ -1,0 +1,1 @@
+"""Forward pass, loss gradient and optimiser step: the only code that exists twice."""

@@ -1,0 +1,221 @@
+"""A network as data: its layers, and the names, shapes and first values of its parameters."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from typing import Any, Literal, Self, TypeAlias
+
+import numpy as np
+
+from sparring.contract import Floats, NamedArrays, Sensor, Spec
+from sparring.errors import InputError
+
+Activation: TypeAlias = Literal["tanh", "relu", "swish"]
+
+MAX_PARAMETERS = 500_000_000
+INITIAL_SIGMA = 0.4
+
+
+@dataclass(frozen=True)
+class Convolution:
+    """A square convolution and ReLU, then max pooling, then residual blocks.
+
+    Pooling has a window and stride of `pool`, and drops a ragged edge. A residual block is
+    x + second(relu(first(relu(x)))), where both convolutions are 3x3 with padding 1.
+    """
+
+    filters: int
+    kernel: int
+    stride: int = 1
+    padding: int = 0
+    pool: int = 1
+    residual_blocks: int = 0
+
+    def output_length(self, length: int) -> int:
+        return ((length + 2 * self.padding - self.kernel) // self.stride + 1) // self.pool
+
+
+@dataclass(frozen=True)
+class Dense:
+    """A layer with `weight` (outputs, inputs) and `bias` (outputs,).
+
+    A noisy one also has `weight_sigma` and `bias_sigma`. With noise vectors a (inputs,) and
+    b (outputs,) it uses weight + weight_sigma * outer(b, a) and bias + bias_sigma * b.
+    """
+
+    name: str
+    inputs: int
+    outputs: int
+    noisy: bool = False
+
+
+@dataclass(frozen=True)
+class Architecture:
+    """One or two towers, each of which reads the whole observation.
+
+    A tower passes each image (divided by 255, stacked frames as channels) through its own
+    convolutions, appends the flattened results to the vectors, and applies its dense layers.
+
+    - kind "q": the tower `q` gives a value per choice. With `dueling` it has one more, last,
+      output v, and Q = v + a - (the mean of a over the same branch, whatever the mask).
+    - kind "policy": `actor` gives the means, then the logits, and `critic` the state's value. With
+      `shared_critic` that value is the actor's last output. `log_std` is a parameter of its own.
+    """
+
+    spec: Spec
+    kind: Literal["q", "policy"]
+    hidden: tuple[int, ...]
+    activation: Activation
+    convolutions: tuple[Convolution, ...] = ()
+    dueling: bool = False
+    shared_critic: bool = False
+    noisy_layers: int = 0
+    """How many of a Q tower's last dense layers are noisy."""
+    noisy_convolutions: bool = False
+    """Kernels get noise as a `Dense` layer would, seen as (filters, channels * kernel²)."""
+
+    def __post_init__(self) -> None:
+        spec = self.spec
+        if self.activation not in ("tanh", "relu", "swish"):
+            raise InputError(f"activation must be tanh, relu or swish, not {self.activation!r}.")
+        if spec.vector_size + spec.pixel_size < 1:
+            raise InputError("The game's observation is empty, so there is nothing to learn from.")
+        if spec.action_size < 1 or min((1, *spec.branches, *self.hidden)) < 1:
+            raise InputError("Action sizes and layer sizes must be at least 1.")
+        if self.kind == "q" and spec.continuous:
+            raise InputError("DQN needs discrete actions, and these are continuous. Use PPO.")
+        if self.parameter_count > MAX_PARAMETERS:
+            raise InputError(
+                f"The network would have {self.parameter_count:,} parameters; the limit is "
+                f"{MAX_PARAMETERS:,}. Lower hidden_size or num_layers."
+            )
+
+    @property
+    def output_size(self) -> int:
+        """Columns of `Engine.forward`: Q values, or means, logits and the state's value."""
+        return self.spec.continuous + self.spec.mask_size + (self.kind == "policy")
+
+    @cached_property
+    def images(self) -> tuple[Sensor, ...]:
+        return tuple(sensor for sensor in self.spec.sensors if sensor.image)
+
+    @cached_property
+    def towers(self) -> dict[str, tuple[Dense, ...]]:
+        """Each tower's dense layers. All but the last are followed by the activation."""
+        if self.kind == "q":
+            widths = {"q": self.output_size + self.dueling}
+        elif self.shared_critic:
+            widths = {"actor": self.output_size}
+        else:
+            widths = {"actor": self.output_size - 1, "critic": 1}
+        features = self.spec.vector_size + sum(map(self._encoded_size, self.images))
+        first_noisy = len(self.hidden) + 1 - self.noisy_layers
+        return {
+            tower: tuple(
+                Dense(f"{tower}.dense{index}", inputs, outputs, index >= first_noisy)
+                for index, (inputs, outputs) in enumerate(
+                    zip((features, *self.hidden), (*self.hidden, width), strict=True)
+                )
+            )
+            for tower, width in widths.items()
+        }
+
+    def _encoded_size(self, image: Sensor) -> int:
+        channels, height, width = image.shape
+        channels *= self.spec.frames
+        for layer in self.convolutions:
+            channels = layer.filters
+            height, width = layer.output_length(height), layer.output_length(width)
+            if min(height, width) < 1:
+                raise InputError(
+                    f"An image of {image.shape[2]}x{image.shape[1]} pixels is too small for "
+                    "these convolutions. Choose a smaller encoder."
+                )
+        return channels * height * width
+
+    @cached_property
+    def layer_shapes(self) -> dict[str, tuple[int, ...]]:
+        """The weight shape of every layer, convolutions included, by the layer's name."""
+        shapes: dict[str, tuple[int, ...]] = {}
+        for tower, layers in self.towers.items():
+            for number, image in enumerate(self.images):
+                channels = image.shape[0] * self.spec.frames
+                for index, conv in enumerate(self.convolutions):
+                    name = f"{tower}.image{number}.conv{index}"
+                    shapes[name] = (conv.filters, channels, conv.kernel, conv.kernel)
+                    channels = conv.filters
+                    for block in range(conv.residual_blocks):
+                        for part in ("first", "second"):
+                            shapes[f"{name}.block{block}.{part}"] = (channels, channels, 3, 3)
+            shapes |= {layer.name: (layer.outputs, layer.inputs) for layer in layers}
+        return shapes
+
+    @cached_property
+    def noisy_names(self) -> tuple[str, ...]:
+        """The noisy layers, in the order in which they take their noise."""
+        dense = {layer.name: layer.noisy for layers in self.towers.values() for layer in layers}
+        return tuple(name for name in self.layer_shapes if dense.get(name, self.noisy_convolutions))
+
+    @cached_property
+    def noise_size(self) -> int:
+        """Length of `Engine.set_noise`'s argument: for each noisy layer, a and then b."""
+        shapes = (self.layer_shapes[name] for name in self.noisy_names)
+        return sum(math.prod(shape[1:]) + shape[0] for shape in shapes)
+
+    @cached_property
+    def parameter_shapes(self) -> dict[str, tuple[int, ...]]:
+        shapes: dict[str, tuple[int, ...]] = {}
+        for name, shape in self.layer_shapes.items():
+            for suffix in ("", "_sigma") if name in self.noisy_names else ("",):
+                shapes[f"{name}.weight{suffix}"] = shape
+                shapes[f"{name}.bias{suffix}"] = shape[:1]
+        if self.spec.continuous:
+            shapes["log_std"] = (self.spec.continuous,)
+        return shapes
+
+    @property
+    def parameter_count(self) -> int:
+        return sum(map(math.prod, self.parameter_shapes.values()))
+
+    def initial_parameters(self, rng: np.random.Generator) -> NamedArrays:
+        """Drawn here and not by an engine, so that one seed starts both engines alike."""
+        values: NamedArrays = {
+            name: np.zeros(shape, np.float32) for name, shape in self.parameter_shapes.items()
+        }
+        for name, shape in self.layer_shapes.items():
+            fan_in = math.prod(shape[1:])
+            if self.kind == "policy":
+                values[f"{name}.weight"][:] = _orthogonal(rng, shape) * self._gain(name)
+                continue
+            for part in (f"{name}.weight", f"{name}.bias"):
+                values[part][:] = rng.uniform(-1, 1, values[part].shape) / math.sqrt(fan_in)
+            if name in self.noisy_names:
+                values[f"{name}.weight_sigma"][:] = INITIAL_SIGMA / math.sqrt(fan_in)
+                values[f"{name}.bias_sigma"][:] = INITIAL_SIGMA / math.sqrt(shape[0])
+        return values
+
+    def _gain(self, layer: str) -> float:
+        # A small last layer starts the policy close to uniform.
+        last = len(self.hidden)
+        gains = {f"actor.dense{last}": 0.01, f"critic.dense{last}": 1.0}
+        return gains.get(layer, 0.1 if layer.endswith(".second") else math.sqrt(2))
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @classmethod
+    def from_dict(cls, fields: Mapping[str, Any]) -> Self:
+        nested: dict[str, Any] = {
+            "spec": Spec.from_dict(fields["spec"]),
+            "hidden": tuple(fields["hidden"]),
+            "convolutions": tuple(Convolution(**layer) for layer in fields["convolutions"]),
+        }
+        return cls(**{**fields, **nested})
+
+
+def _orthogonal(rng: np.random.Generator, shape: tuple[int, ...]) -> Floats:
+    rows, columns = shape[0], math.prod(shape[1:])
+    q, r = np.linalg.qr(rng.standard_normal((max(rows, columns), min(rows, columns))))
+    q *= np.sign(np.diag(r))
+    return (q if rows >= columns else q.T).reshape(shape).astype(np.float32)

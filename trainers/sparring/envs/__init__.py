@@ -1,0 +1,1 @@
+"""Adapters that put games behind `sparring.contract`."""

@@ -1,0 +1,41 @@
+"""Errors whose message is written for the user. Commands print these without a traceback."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class SparringError(Exception):
+    """Base of every error that names its own cause."""
+
+
+class InputError(SparringError, ValueError):
+    """A setting, argument or file cannot be used."""
+
+
+class CallOrderError(SparringError, RuntimeError):
+    """A trainer's methods were called in an order that makes no sense."""
+
+
+class GameError(SparringError, RuntimeError):
+    """The game failed, or sent something that would spoil training."""
+
+
+class GameClosedError(GameError):
+    """The user closed the game. A run saves and ends normally."""
+
+
+class DivergedError(SparringError, RuntimeError):
+    """The network's outputs or weights are no longer finite."""
+
+    def __init__(self, message: str = "") -> None:
+        super().__init__(
+            message
+            or "The policy has diverged: its numbers are no longer finite. "
+            "Lower the learning rate, or scale the game's rewards and observations down."
+        )
+
+
+def suggestion(name: str, known: Iterable[str]) -> str:
+    """A sentence to append that offers the nearest known name, or nothing if none is near."""
+    nearest = difflib.get_close_matches(name, list(known), n=1)
+    return f" Did you mean '{nearest[0]}'?" if nearest else ""

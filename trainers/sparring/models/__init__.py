@@ -1,0 +1,1 @@
+"""Networks, and the rules that turn their outputs into actions."""

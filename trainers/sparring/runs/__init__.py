@@ -1,0 +1,1 @@
+"""A training run: its settings, loop, folder and what is made from it."""

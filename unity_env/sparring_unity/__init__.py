@@ -1,0 +1,1 @@
+"""Unity ML-Agents scenes as Sparring games, and the `sparring-learn` command."""
