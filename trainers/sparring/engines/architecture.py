@@ -54,8 +54,9 @@ class Dense:
 class Architecture:
     """One or two towers, each of which reads the whole observation.
 
-    A tower passes each image (divided by 255, stacked frames as channels) through its own
-    convolutions, appends the flattened results to the vectors, and applies its dense layers.
+    A tower passes each of `images` (bytes divided by 255, stacked frames as channels) through its
+    own convolutions, appends the flattened results to the remaining vector columns, and applies
+    its dense layers.
 
     - kind "q": the tower `q` gives a value per choice. With `dueling` it has one more, last,
       output v, and Q = v + a - (the mean of a over the same branch, whatever the mask).
@@ -98,7 +99,12 @@ class Architecture:
 
     @cached_property
     def images(self) -> tuple[Sensor, ...]:
-        return tuple(sensor for sensor in self.spec.sensors if sensor.image)
+        """The spec's images and, if there are convolutions, its float sensors of rank 3."""
+        return tuple(
+            sensor
+            for sensor in self.spec.sensors
+            if sensor.image or (self.convolutions and len(sensor.shape) == 3)
+        )
 
     @cached_property
     def towers(self) -> dict[str, tuple[Dense, ...]]:
@@ -109,7 +115,8 @@ class Architecture:
             widths = {"actor": self.output_size}
         else:
             widths = {"actor": self.output_size - 1, "critic": 1}
-        features = self.spec.vector_size + sum(map(self._encoded_size, self.images))
+        grids = self.spec.frames * sum(image.size for image in self.images if not image.image)
+        features = self.spec.vector_size - grids + sum(map(self._encoded_size, self.images))
         first_noisy = len(self.hidden) + 1 - self.noisy_layers
         return {
             tower: tuple(
