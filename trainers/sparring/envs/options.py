@@ -1,0 +1,29 @@
+"""What a user can say about how a game is opened. Each adapter reads the fields that concern it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+
+@dataclass(frozen=True)
+class GameOptions:
+    num_envs: int = 1
+    game_args: Mapping[str, Any] = field(default_factory=dict)
+    """Keyword arguments of a Python game; public properties or fields of a C# one."""
+    render: bool = False
+    """`Environment.render` will be called."""
+
+    # Games with the seven methods. A value given here beats what the class declares.
+    type: str | None = None
+    actors: int | None = None
+    discrete: tuple[int, ...] | None = None
+    continuous: int | None = None
+    max_step_horizon: int = 2048
+    runtime: Literal["auto", "dotnet", "mono"] = "auto"
+
+    # PettingZoo: which actors share a behaviour.
+    share: Literal["auto", "all", "team", "actor"] = "auto"
+
+    # Gymnasium
+    atari: bool = False
+    """Apply the published Atari preprocessing, less the frame stack."""
