@@ -1,0 +1,69 @@
+"""Which engine trains a network, and why."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal, TypeAlias, get_args
+
+from sparring.engines.architecture import Architecture
+from sparring.engines.seam import Engine
+from sparring.errors import InputError, suggestion
+
+if TYPE_CHECKING:
+    from torch import nn
+
+EngineName: TypeAlias = Literal["auto", "torch", "compiled"]
+
+
+@dataclass(frozen=True)
+class EngineChoice:
+    name: Literal["torch", "compiled"]
+    device: str
+    reason: str
+
+
+def choose_engine(
+    architecture: Architecture,
+    requested: EngineName = "auto",
+    device: str = "cpu",
+    *,
+    custom_module: bool = False,
+    batch_size: int = 64,
+) -> EngineChoice:
+    """Torch is imported only to check a device other than the CPU."""
+    if requested not in get_args(EngineName):
+        raise InputError(
+            f"engine must be auto, torch or compiled, not {requested!r}."
+            + suggestion(str(requested), get_args(EngineName))
+        )
+    device = str(device).strip().lower()
+    obstacle = _obstacle(architecture, device, custom_module)
+    if obstacle and requested == "compiled":
+        raise InputError(f"The compiled engine cannot {obstacle}. Set engine to auto or torch.")
+    if device != "cpu":
+        from sparring.engines.torch_engine.devices import check_device
+
+        check_device(device)
+    if requested != "auto":
+        return EngineChoice(requested, device, "It was asked for.")
+    if obstacle:
+        return EngineChoice("torch", device, f"Only torch can {obstacle}.")
+    return EngineChoice("torch", device, "It runs every network.")
+
+
+def build_engine(
+    architecture: Architecture, choice: EngineChoice, *, module: "nn.Module | None" = None
+) -> Engine:
+    """Parameters start as zeros, for the caller to load. A module keeps its own."""
+    from sparring.engines.torch_engine.engine import TorchEngine
+
+    return TorchEngine(architecture, choice.device, module)
+
+
+def _obstacle(architecture: Architecture, device: str, custom_module: bool) -> str:
+    """What only torch can do here, or nothing."""
+    if custom_module:
+        return "run your own torch module"
+    if architecture.images:
+        return "read images or run convolutions"
+    if device != "cpu":
+        return f"run on the device {device!r}"
+    return ""
