@@ -1,0 +1,114 @@
+"""Finds what a game's name stands for: a Gymnasium id, `module:name` or `file.py:name`."""
+
+import difflib
+import importlib
+import importlib.util
+import os
+import pkgutil
+import sys
+import zlib
+from functools import partial, reduce
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from sparring.envs.faults import game_fault, missing_module
+from sparring.errors import InputError, suggestion
+
+
+def find_game(name: str, *, atari: bool = False) -> Any:
+    """The factory or object that `name` stands for."""
+    # PyGame greets on stdout when imported, which would spoil a command's JSON.
+    os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
+    if name.endswith(".py"):
+        raise InputError(f"Say which function or class makes the game, as in {name}:make_game")
+    place, _, member = name.rpartition(":")
+    if not place:
+        return _registered(member, atari, [])
+    module = _import_file(Path(place)) if place.endswith(".py") else _import_module(place)
+    try:
+        return reduce(getattr, member.split("."), module)
+    except AttributeError:
+        members = [f"{place}:{known}" for known in vars(module) if not known.startswith("_")]
+    return _registered(member, atari, members, prefix=f"{place}:")
+
+
+def _registered(game_id: str, atari: bool, members: list[str], prefix: str = "") -> Any:
+    import gymnasium
+
+    if atari or game_id.startswith("ALE/") or "NoFrameskip-" in game_id:
+        _register_atari()
+    ids = list(gymnasium.registry)
+    if game_id not in ids and not any(known.rpartition("-v")[0] == game_id for known in ids):
+        by_lower_case = {known.removeprefix(prefix).lower(): known for known in members}
+        by_lower_case |= {known.lower(): prefix + known for known in ids}
+        raise InputError(
+            f"There is no game called '{prefix}{game_id}'."
+            + (
+                _nearest(game_id, by_lower_case)
+                or " Give a Gymnasium id, module:factory or file.py:factory."
+            )
+        )
+    make = partial(gymnasium.make, game_id, disable_env_checker=True)
+    # The preprocessing skips frames itself, so that it sees the last two of each four.
+    entry_point = getattr(gymnasium.registry.get(game_id), "entry_point", "ale_py")
+    return partial(make, frameskip=1) if atari and "ale_py" in str(entry_point) else make
+
+
+def _nearest(name: str, by_lower_case: dict[str, str]) -> str:
+    nearest = difflib.get_close_matches(name.lower(), by_lower_case, n=1)
+    return f" Did you mean '{by_lower_case[nearest[0]]}'?" if nearest else ""
+
+
+def _register_atari() -> None:
+    try:
+        import ale_py
+    except ModuleNotFoundError:
+        raise missing_module("ale_py") from None
+    ale_py.ALEInterface.setLoggerMode(ale_py.LoggerMode.Error)
+
+
+def _make_importable(folder: Path) -> None:
+    if str(folder) not in sys.path:
+        sys.path.insert(0, str(folder))
+    importlib.invalidate_caches()
+
+
+def _import_module(name: str) -> ModuleType:
+    if not all(part.isidentifier() for part in name.split(".")) and not Path(f"{name}.py").exists():
+        raise InputError(f"'{name}' is not a module. For a file, write path/to/file.py:factory.")
+    _make_importable(Path.cwd())
+    try:
+        return importlib.import_module(name)
+    except Exception as error:
+        absent = error.name if isinstance(error, ModuleNotFoundError) else None
+        if not absent or not f"{name}.".startswith(f"{absent}."):
+            raise game_fault(error) from error
+    package, dot, _ = absent.rpartition(".")
+    folders = getattr(sys.modules[package], "__path__", []) if package else None
+    known = [module.name for module in pkgutil.iter_modules(folders, package + dot)]
+    raise InputError(
+        f"There is no module called '{absent}'."
+        + (suggestion(absent, known) or " Install it, or start in the folder that holds it.")
+    )
+
+
+def _import_file(path: Path) -> ModuleType:
+    file = path.expanduser().resolve()
+    if not file.is_file():
+        neighbours = [str(path.with_name(other.name)) for other in file.parent.glob("*.py")]
+        raise InputError(f"There is no file {path}.{suggestion(str(path), neighbours)}")
+    # Two folders may each have their own game.py.
+    name = f"game_{zlib.crc32(os.fsencode(file)):08x}"
+    if name in sys.modules:
+        return sys.modules[name]
+    _make_importable(file.parent)
+    spec = importlib.util.spec_from_file_location(name, file)
+    assert spec is not None and spec.loader is not None
+    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    try:
+        spec.loader.exec_module(module)
+    except Exception as error:
+        del sys.modules[name]
+        raise game_fault(error) from error
+    return module

@@ -1,0 +1,235 @@
+"""Gymnasium's single and vector environments behind the contract. A copy's slot is its index."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from gymnasium.vector import AutoresetMode
+
+from sparring.contract import (
+    DEFAULT_BEHAVIOR,
+    Bools,
+    Events,
+    Floats,
+    Observations,
+    Outcomes,
+    Requests,
+    Seats,
+    Tick,
+)
+from sparring.envs.faults import game_fault
+from sparring.envs.python_copies import PythonCopies, as_reward, mask_in_info
+from sparring.envs.seeds import copy_seeds
+from sparring.envs.space_descriptions import spec_of
+from sparring.envs.spaces import MASK_KEY, SpaceCodec, row_views
+
+RESET_RETURNS = "Its reset must take `seed` and return (observation, info)."
+STEP_RETURNS = "Its step must return (observation, reward, terminated, truncated, info)."
+
+
+class _Gymnasium(PythonCopies):
+    """The buffers, made once. While no episode ends, outcomes and requests share observations."""
+
+    def __init__(self, games: Sequence[Any], count: int, observations: Any, actions: Any) -> None:
+        super().__init__(games)
+        self._spec = spec = spec_of(observations, actions)
+        self.specs = {DEFAULT_BEHAVIOR: spec}
+        self._codec = SpaceCodec(spec)
+        self._slots = np.arange(count, dtype=np.int64)
+        self._current = Observations.blank(spec, count)
+        self._final = Observations.blank(spec, count)
+        self._rewards = np.zeros(count, np.float32)
+        self._terminated = np.zeros(count, np.bool_)
+        self._truncated = np.zeros(count, np.bool_)
+        self._requests = Requests(self._slots, self._current)
+        no_flags = np.zeros(count, np.bool_)
+        going_on = Outcomes(self._slots, self._rewards, self._current, no_flags, no_flags)
+        self._endings = Outcomes(
+            self._slots, self._rewards, self._final, self._terminated, self._truncated
+        )
+        self._first_tick = {DEFAULT_BEHAVIOR: Events(Outcomes.empty(spec), self._requests)}
+        self._usual_tick = {DEFAULT_BEHAVIOR: Events(going_on, self._requests)}
+        self._ending_tick = {DEFAULT_BEHAVIOR: Events(self._endings, self._requests)}
+
+    def seats(self, behavior: str) -> Seats:
+        return Seats(self._slots, np.zeros_like(self._slots))
+
+    def _keep_final_observations(self) -> None:
+        self._final.vectors[...] = self._current.vectors
+        self._final.pixels[...] = self._current.pixels
+        self._final.masks[...] = self._current.masks
+
+
+class GymnasiumCopies(_Gymnasium):
+    """Single environments, stepped in turn."""
+
+    def __init__(self, games: Sequence[Any]) -> None:
+        super().__init__(games, len(games), games[0].observation_space, games[0].action_space)
+        self._rows = row_views(self._current)
+        self._steps = [game.step for game in games]
+        self._mask_methods = [self._mask_method(game) for game in games]
+        self._singles = self._codec.action_layout.singles
+        # The short path copies an unmasked Box straight into its row, seen in the Box's shape.
+        root = self._codec.observation_layout.root
+        plain = root["kind"] == "values" and not any(self._mask_methods)
+        self._plain_shape = tuple(root["shape"]) if plain else None
+        self._plain_rows = self._current.vectors.reshape(
+            len(games), *root["shape"] if plain else [-1]
+        )
+
+    def _mask_method(self, game: Any) -> Callable[[], Any] | None:
+        if self._spec.branches and game.has_wrapper_attr("action_masks"):
+            method = game.get_wrapper_attr("action_masks")
+            return method if callable(method) else None
+        return None
+
+    def reset(self, seed: int) -> Tick:
+        for row, copy_seed in enumerate(copy_seeds(seed, len(self._games))):
+            self._restart(row, seed=copy_seed)
+        return self._first_tick
+
+    def step(self, actions: Mapping[str, Floats]) -> Tick:
+        singles = self._singles(actions[DEFAULT_BEHAVIOR])
+        rewards, plain_rows = self._rewards, self._plain_rows
+        endings = []
+        try:
+            for row, step in enumerate(self._steps):
+                observation, reward, terminated, truncated, info = step(singles[row])
+                rewards[row] = reward if type(reward) is float else as_reward(reward)
+                if (
+                    type(observation) is np.ndarray
+                    and observation.shape == self._plain_shape
+                    and not (info and MASK_KEY in info)
+                ):
+                    plain_rows[row] = observation
+                else:
+                    self._write(row, observation, info)
+                if terminated or truncated:
+                    endings.append((row, bool(terminated)))
+        except Exception as error:
+            raise game_fault(error, STEP_RETURNS) from error
+        return self._end_episodes(endings) if endings else self._usual_tick
+
+    def _end_episodes(self, endings: list[tuple[int, bool]]) -> Tick:
+        self._keep_final_observations()
+        self._terminated.fill(False)
+        self._truncated.fill(False)
+        for row, terminated in endings:
+            (self._terminated if terminated else self._truncated)[row] = True
+            self._restart(row)
+        return self._ending_tick
+
+    def _restart(self, row: int, **arguments: int) -> None:
+        try:
+            answer = self._games[row].reset(**arguments)
+            if not isinstance(answer, tuple):
+                raise TypeError(f"reset returned {type(answer).__name__}")
+            observation, info = answer
+            self._write(row, observation, info)
+        except Exception as error:
+            raise game_fault(error, RESET_RETURNS) from error
+
+    def _write(self, row: int, observation: Any, info: Any) -> None:
+        mask = mask_in_info(info)
+        if mask is not None:
+            self._plain_shape = None  # From now on, a step without a mask must clear the old one.
+        elif (method := self._mask_methods[row]) is not None:
+            mask = method()
+        self._codec.write(observation, mask, self._rows[row])
+
+
+class GymnasiumVector(_Gymnasium):
+    """A user's vector environment, in any autoreset mode."""
+
+    def __init__(self, game: Any) -> None:
+        super().__init__(
+            [game], game.num_envs, game.single_observation_space, game.single_action_space
+        )
+        # The attribute comes first: several vector environments may share one metadata dict.
+        declared = game.metadata.get("autoreset_mode", AutoresetMode.NEXT_STEP)
+        self._mode = AutoresetMode(getattr(game.unwrapped, "autoreset_mode", declared))
+        self._final_rows = row_views(self._final)
+        self._mask_method = _vector_mask_method(game) if self._spec.branches else None
+        self._actions = np.zeros((game.num_envs, self._spec.action_size), np.float32)
+        self._restarting: Bools | None = None
+        """In next-step mode, the copies for which the coming step is a reset."""
+
+    def reset(self, seed: int) -> Tick:
+        self._restarting = None
+        try:
+            observations, info = self._games[0].reset(seed=copy_seeds(seed, 1)[0])
+            self._write(observations, info)
+        except Exception as error:
+            raise game_fault(error, RESET_RETURNS) from error
+        return self._first_tick
+
+    def step(self, actions: Mapping[str, Floats]) -> Tick:
+        restarting = self._restarting
+        if restarting is None:
+            self._actions[...] = actions[DEFAULT_BEHAVIOR]
+        elif not restarting.all():  # The others repeat their last action, which is ignored.
+            self._actions[~restarting] = actions[DEFAULT_BEHAVIOR]
+        try:
+            answer = self._games[0].step(self._codec.actions(self._actions))
+            observations, self._rewards[...], self._terminated[...], truncated, info = answer
+            self._write(observations, info)
+            ended = np.logical_or(self._terminated, truncated)
+            if restarting is None and not ended.any():
+                return self._usual_tick
+            np.logical_xor(ended, self._terminated, out=self._truncated)
+            self._keep_final_observations()
+            return self._end_episodes(ended, info)
+        except Exception as error:
+            raise game_fault(error, STEP_RETURNS) from error
+
+    def _end_episodes(self, ended: Bools, info: Any) -> Tick:
+        if self._mode is AutoresetMode.SAME_STEP:
+            for row in np.flatnonzero(ended):
+                mask = _row_mask(info.get("final_info", {}), row)
+                self._codec.write(info["final_obs"][row], mask, self._final_rows[row])
+        elif self._mode is AutoresetMode.DISABLED:
+            self._write(*self._games[0].reset(options={"reset_mask": ended.copy()}))
+            # That reset's info has no masks for the copies that play on.
+            self._current.masks[~ended] = self._final.masks[~ended]
+        else:
+            restarting, self._restarting = self._restarting, ended if ended.any() else None
+            outcomes = self._endings if restarting is None else self._endings.take(~restarting)
+            return {DEFAULT_BEHAVIOR: Events(outcomes, self._requests.take(~ended))}
+        return self._ending_tick
+
+    def _write(self, observations: Any, info: Any) -> None:
+        self._codec.write(observations, None, self._current)
+        if self._codec.observation_layout.masked or not self._spec.branches:
+            return
+        if MASK_KEY in info:
+            masks = [_row_mask(info, row) for row in range(len(self._slots))]
+        elif self._mask_method is not None:
+            masks = self._mask_method()
+        else:
+            return
+        for mask, target in zip(masks, self._current.masks, strict=True):
+            self._codec.action_layout.write_mask(mask, target)
+
+
+def _row_mask(info: Any, row: int | np.intp) -> Any:
+    """One copy's mask from a batched info, in which "_name" tells which rows of "name" are set."""
+    present = info.get(f"_{MASK_KEY}")
+    if MASK_KEY not in info or (present is not None and not present[row]):
+        return None
+    return _row_of(info[MASK_KEY], row)
+
+
+def _row_of(batch: Any, row: int | np.intp) -> Any:
+    if isinstance(batch, Mapping):
+        return {key: _row_of(value, row) for key, value in batch.items()}
+    return batch[row]
+
+
+def _vector_mask_method(game: Any) -> Callable[[], Any] | None:
+    base = game.unwrapped
+    for owner in (game, base):
+        if callable(method := getattr(owner, "action_masks", None)):
+            return lambda: method()
+    if hasattr(base, "call") and all(base.call("has_wrapper_attr", "action_masks")):
+        return lambda: base.call("action_masks")
+    return None

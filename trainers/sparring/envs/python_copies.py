@@ -1,0 +1,48 @@
+"""What the Gymnasium and PettingZoo adapters have in common."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from sparring.contract import Bytes, Environment
+from sparring.envs.faults import game_fault
+from sparring.envs.spaces import MASK_KEY
+
+
+class PythonCopies(Environment):
+    """An environment made of Python objects that can draw and close themselves."""
+
+    def __init__(self, games: Sequence[Any]) -> None:
+        self._games = list(games)
+
+    def render(self) -> Bytes | None:
+        game = self._games[0]
+        if getattr(game.unwrapped, "render_mode", None) != "rgb_array":
+            return None
+        try:
+            picture = game.render()
+        except Exception as error:
+            raise game_fault(error) from error
+        if picture is None:
+            return None
+        pictures = np.asarray(picture, np.uint8)
+        first = pictures[0] if pictures.ndim == 4 else pictures  # A vector game draws every copy.
+        return np.array(np.dstack([first] * 3) if first.ndim == 2 else first[..., :3], order="C")
+
+    def close(self) -> None:
+        games, self._games = self._games, []
+        for game in games:
+            try:
+                game.close()
+            except Exception as error:
+                raise game_fault(error) from error
+
+
+def mask_in_info(info: Any) -> Any:
+    return info.get(MASK_KEY) if info else None
+
+
+def as_reward(reward: Any) -> float:
+    """Also takes an array of one value, which arithmetic on a Box action often leaves."""
+    return float(reward.item() if isinstance(reward, np.ndarray) else reward)

@@ -1,0 +1,176 @@
+"""Opens any game that is written in Python, by choosing its adapter."""
+
+import inspect
+import sys
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack, suppress
+from typing import Any
+
+from sparring.contract import Bytes, Environment, Floats, Seats, Spec, Tick
+from sparring.envs.faults import game_fault
+from sparring.envs.game_names import find_game
+from sparring.envs.options import GameOptions
+from sparring.errors import InputError
+
+_KINDS = (
+    "a Gymnasium or PettingZoo environment, or an object with the seven methods of IRLEnvironment"
+)
+
+
+def open_python_game(game: str | Callable[..., Any] | object, options: GameOptions) -> Environment:
+    """Open a name (see `game_names`), a factory or class, or an object that stays the caller's.
+
+    A vector environment or an `Environment` brings its own copies, whatever `num_envs` says.
+    """
+    if options.num_envs < 1:
+        raise InputError(f"num_envs must be at least 1, not {options.num_envs}.")
+    found = find_game(game, atari=options.atari) if isinstance(game, str) else game
+    if inspect.isclass(found) or (callable(found) and not hasattr(found, "step")):
+        return _open_factory(found, options)
+    if options.game_args:
+        raise InputError("game_args cannot reach a game that is already made. Pass its factory.")
+    if options.num_envs not in (1, getattr(found, "num_envs", 1)):
+        raise InputError(
+            f"One game object cannot be {options.num_envs} copies. "
+            "Pass a function or class that makes the game, or set num_envs to 1."
+        )
+    return _Borrowed(_adapt(found, lambda: found, options))
+
+
+def _open_factory(factory: Callable[..., Any], options: GameOptions) -> Environment:
+    made: dict[int, Any] = {}
+    with ExitStack() as on_failure:
+
+        def make() -> Any:
+            game = _call(factory, options.game_args)
+            if options.render and not made:
+                game = _drawing(game, factory, options.game_args)
+            if id(game) in made:
+                raise InputError(
+                    "The factory returned the same game twice. Make a new one on each call, "
+                    "or set num_envs to 1."
+                )
+            made[id(game)] = game
+            on_failure.callback(_close_quietly, game)
+            return game
+
+        environment = _adapt(make(), make, options)
+        on_failure.pop_all()
+    return environment
+
+
+def _call(factory: Callable[..., Any], arguments: Mapping[str, Any]) -> Any:
+    try:
+        return factory(**arguments)
+    except Exception as error:
+        wrong = isinstance(error, TypeError) and (
+            any(f"unexpected keyword argument {name!r}" in str(error) for name in arguments)
+            or (error.__traceback__ is not None and error.__traceback__.tb_next is None)
+        )
+        if wrong:
+            cause = error.__cause__ or error  # Gymnasium wraps it in a longer one.
+            raise InputError(f"The game cannot be made: {cause}. Check game_args.") from error
+        raise game_fault(error) from error
+
+
+def _drawing(game: Any, factory: Callable[..., Any], arguments: Mapping[str, Any]) -> Any:
+    """`game`, or one made in its place, that draws into arrays if it can."""
+    modes = getattr(game, "metadata", {}).get("render_modes", ())
+    if "rgb_array" not in modes or getattr(game, "render_mode", None) == "rgb_array":
+        return game
+    try:
+        drawing = _call(factory, {**arguments, "render_mode": "rgb_array"})
+    except InputError:  # The factory takes no render_mode. Most games read it only to draw.
+        drawing = game
+        for copy in (game, *getattr(game.unwrapped, "envs", ())):
+            copy.unwrapped.render_mode = "rgb_array"
+    if drawing is not game:
+        _close_quietly(game)
+    return drawing
+
+
+def _close_quietly(game: Any) -> None:
+    with suppress(Exception):
+        game.close()
+
+
+def _is(game: Any, module: str, class_name: str) -> bool:
+    """`isinstance` without the import: a class that was never imported has no instances."""
+    return module in sys.modules and isinstance(game, getattr(sys.modules[module], class_name))
+
+
+def _adapt(first: Any, make: Callable[[], Any], options: GameOptions) -> Environment:
+    def copies() -> list[Any]:
+        return [first, *(make() for _ in range(options.num_envs - 1))]
+
+    if _is(first, "gymnasium", "Env"):
+        from sparring.envs.gymnasium_games import GymnasiumCopies
+
+        for name in ("observation_space", "action_space"):
+            if not hasattr(first, name):
+                raise InputError(f"{type(first.unwrapped).__name__} must set its {name}.")
+        return GymnasiumCopies([_atari(game) for game in copies()] if options.atari else copies())
+    if options.atari:
+        raise InputError("The Atari preprocessing needs a single ALE game, such as ALE/Pong-v5.")
+    if isinstance(first, Environment):
+        return first
+    if _is(first, "gymnasium.vector", "VectorEnv"):
+        from sparring.envs.gymnasium_games import GymnasiumVector
+
+        return GymnasiumVector(first)
+    if _is(first, "pettingzoo", "ParallelEnv"):
+        from sparring.envs.pettingzoo_games import ParallelCopies
+
+        return ParallelCopies(copies(), options.share)
+    if _is(first, "pettingzoo", "AECEnv"):
+        from sparring.envs.pettingzoo_games import TurnBasedCopies
+
+        return TurnBasedCopies(copies(), options.share)
+    from sparring.envs.lockstep import LockStepEnvironment, is_lockstep_game
+
+    if not is_lockstep_game(first):
+        raise InputError(f"A game must be {_KINDS}, not {type(first).__name__}.")
+    unused = [first]
+    return LockStepEnvironment(lambda: unused.pop() if unused else make(), options)
+
+
+def _atari(game: Any) -> Any:
+    from gymnasium.wrappers import AtariPreprocessing
+
+    if not hasattr(game.unwrapped, "ale"):
+        raise InputError("The Atari preprocessing needs an ALE game, such as ALE/Pong-v5.")
+    try:
+        return AtariPreprocessing(game)
+    except ValueError as error:
+        raise InputError(f"Make the Atari game with frameskip=1. {error}.") from error
+    except Exception as error:
+        raise game_fault(error) from error
+
+
+class _Borrowed(Environment):
+    """An environment whose game belongs to the caller, and so stays open."""
+
+    def __init__(self, environment: Environment) -> None:
+        self._environment = environment
+
+    @property
+    def specs(self) -> Mapping[str, Spec]:  # type: ignore[override]
+        return self._environment.specs
+
+    def reset(self, seed: int) -> Tick:
+        return self._environment.reset(seed)
+
+    def step(self, actions: Mapping[str, Floats]) -> Tick:
+        return self._environment.step(actions)
+
+    def seats(self, behavior: str) -> Seats:
+        return self._environment.seats(behavior)
+
+    def render(self) -> Bytes | None:
+        return self._environment.render()
+
+    def take_statistics(self) -> dict[str, float]:
+        return self._environment.take_statistics()
+
+    def close(self) -> None:
+        pass
