@@ -40,6 +40,11 @@ _QUIET_AND_BRIEF = {
 class CompileError(InputError):
     """C# did not compile. The message has the compiler's errors, with file and line."""
 
+    def __init__(self, message: str, lines: Sequence[str] = (), remedy: str = "") -> None:
+        heading = f"{message} does not compile:" if lines else message
+        super().__init__("\n  ".join([heading, *lines]) + (remedy and f"\n{remedy}"))
+        self.lines = lines
+
 
 def build_library(runtime: Runtime | None = None) -> Path:
     """Sparring.dll, with Sparring.xml beside it."""
@@ -110,8 +115,8 @@ def runtime_config() -> str:
     return json.dumps({"runtimeOptions": options})
 
 
-def run_compiler(command: Sequence[str | Path], folder: Path, subject: str) -> str:
-    """Run a build tool and return what it printed, or raise its first errors."""
+def run_compiler(command: Sequence[str | Path], folder: Path, subject: str) -> None:
+    """Run a build tool. If it fails, raise its first errors."""
     result = subprocess.run(
         command,
         cwd=folder,
@@ -124,13 +129,13 @@ def run_compiler(command: Sequence[str | Path], folder: Path, subject: str) -> s
         check=False,
     )
     if result.returncode == 0:
-        return result.stdout
+        return
     lines = [re.sub(r" \[[^][]+proj[^][]*]$", "", line) for line in result.stdout.splitlines()]
     errors = list(dict.fromkeys(line.strip() for line in lines if re.search(r"\berror\b.*:", line)))
     shown = errors[:_ERRORS_SHOWN] or lines[-_ERRORS_SHOWN:]
     if len(errors) > _ERRORS_SHOWN:
         shown.append(f"and {len(errors) - _ERRORS_SHOWN} more")
-    raise CompileError("\n  ".join([f"{subject} does not compile:", *shown]))
+    raise CompileError(subject, shown or [f"The compiler ended with the code {result.returncode}."])
 
 
 def _compiler(runtime: Runtime | None, language: str) -> tuple[list[Path], list[str]]:

@@ -3,7 +3,8 @@
 import hashlib
 import os
 import tempfile
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import platformdirs
@@ -14,22 +15,39 @@ from sparring.errors import InputError
 def cache_folder() -> Path:
     chosen = os.environ.get("SPARRING_CACHE")
     base = Path(chosen) if chosen else platformdirs.user_cache_path("sparring", appauthor=False)
-    return base.expanduser().absolute() / "dotnet"
+    return base.expanduser().resolve() / "dotnet"
+
+
+def read_input(file: Path) -> bytes:
+    try:
+        return file.read_bytes()
+    except OSError as error:
+        raise InputError(f"Cannot read {file}: {error.strerror}.") from None
 
 
 def fingerprint(words: Iterable[object], files: Iterable[Path]) -> str:
     """Changes with any word, and with any file's content or path (stack traces hold the path)."""
     digest = hashlib.sha256(ascii([str(word) for word in words]).encode("ascii"))
     for file in files:
-        try:
-            content = file.read_bytes()
-        except OSError as error:
-            raise InputError(f"Cannot read {file}: {error.strerror}.") from None
-        digest.update(os.fsencode(file) + hashlib.sha256(content).digest())
+        digest.update(os.fsencode(file) + hashlib.sha256(read_input(file)).digest())
     return digest.hexdigest()[:20]
 
 
-def cached(key: str, fill: Callable[[Path], None]) -> Path:
+@contextmanager
+def scratch_folder() -> Iterator[Path]:
+    """A temporary folder on the cache's own disk, so that a rename into the cache is atomic."""
+    try:
+        cache_folder().mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix="partial-", dir=cache_folder()) as scratch:
+            yield Path(scratch).resolve()
+    except OSError as error:
+        raise InputError(
+            f"Cannot build C# in {cache_folder()}: {error}. "
+            "Set SPARRING_CACHE to a folder that can be written."
+        ) from None
+
+
+def cached(key: str, fill: Callable[[Path], object]) -> Path:
     """The folder for this key. If it is new, one process fills it while the others wait."""
     folder = cache_folder() / key
     if folder.is_dir():
@@ -37,18 +55,9 @@ def cached(key: str, fill: Callable[[Path], None]) -> Path:
 
     from filelock import FileLock  # Slow to import, and a warm start needs no lock.
 
-    try:
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(folder.parent / f"{key}.lock"):
-            if not folder.is_dir():
-                with tempfile.TemporaryDirectory(prefix="partial-", dir=folder.parent) as scratch:
-                    partial = Path(scratch, "out")
-                    partial.mkdir()
-                    fill(partial)
-                    partial.rename(folder)
-    except OSError as error:
-        raise InputError(
-            f"Cannot build C# in {folder.parent}: {error}. "
-            "Set SPARRING_CACHE to a folder that can be written."
-        ) from None
+    with scratch_folder() as scratch, FileLock(folder.with_suffix(".lock")):
+        if not folder.is_dir():
+            (scratch / key).mkdir()
+            fill(scratch / key)
+            (scratch / key).rename(folder)
     return folder

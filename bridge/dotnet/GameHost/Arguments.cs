@@ -1,0 +1,123 @@
+using System;
+using System.Collections.Generic;
+using System.Globalization;
+using System.Linq;
+using System.Reflection;
+
+namespace Sparring.GameHost
+{
+    /// <summary>The user's settings for a game, as text, and how they reach its constructor, properties and fields.</summary>
+    public sealed class Arguments
+    {
+        private const BindingFlags Settable = BindingFlags.Public | BindingFlags.Instance;
+
+        private readonly Dictionary<string, object> values = new Dictionary<string, object>();
+
+        /// <summary>Also given to the game, if its NumberOfActor can be set. 0: not chosen.</summary>
+        public int Actors { get; set; }
+
+        public void Add(string name, string text) => values[name] = text;
+
+        public void AddList(string name, string[] texts) => values[name] = texts;
+
+        internal static bool NeedsNone(Type type) =>
+            Constructors(type).Any(constructor => constructor.GetParameters().All(parameter => parameter.IsOptional));
+
+        internal object Create(Type type)
+        {
+            ConstructorInfo chosen = Constructors(type)
+                .Where(constructor => constructor.GetParameters().All(p => p.IsOptional || NameFor(p) != null))
+                .OrderByDescending(constructor => constructor.GetParameters().Count(p => NameFor(p) != null))
+                .ThenBy(constructor => constructor.GetParameters().Length)
+                .FirstOrDefault();
+            if (chosen == null)
+            {
+                IEnumerable<string> needed = Constructors(type).Take(1).SelectMany(c => c.GetParameters()).Select(p => p.Name);
+                throw new BadGameException(
+                    $"{type.Name} cannot be created. Give it a public constructor without parameters"
+                    + (needed.Any() ? $", or give {string.Join(", ", needed)} in game_args." : "."));
+            }
+
+            ParameterInfo[] parameters = chosen.GetParameters();
+            object game = chosen.Invoke(
+                parameters.Select(p => NameFor(p) == null ? Type.Missing : Value(NameFor(p), p.ParameterType)).ToArray());
+
+            List<MemberInfo> members = type.GetProperties(Settable).Where(property => property.GetSetMethod() != null)
+                .Concat<MemberInfo>(type.GetFields(Settable).Where(field => !field.IsInitOnly)).ToList();
+            foreach (string name in values.Keys.Except(parameters.Select(NameFor)))
+            {
+                MemberInfo member = members.Find(m => m.Name == name) ?? members.Find(m => Alike(m.Name, name));
+                if (member == null)
+                {
+                    string known = string.Join(", ", members.Select(m => m.Name).Concat(parameters.Select(p => p.Name)));
+                    throw new BadGameException(
+                        $"game_args has '{name}', but {type.Name} has no such public property or field to set. "
+                        + (known == "" ? "It has none." : $"It has: {known}."));
+                }
+                Set(game, member, Value(name, TypeOf(member)));
+            }
+            MemberInfo actors = members.Find(m => m.Name == "NumberOfActor" && TypeOf(m) == typeof(int));
+            if (Actors > 0 && actors != null) Set(game, actors, Actors);
+            return game;
+        }
+
+        private static IEnumerable<ConstructorInfo> Constructors(Type type) =>
+            type.GetConstructors(Settable | BindingFlags.NonPublic).Where(c => c.IsPublic || c.IsAssembly);
+
+        private static bool Alike(string first, string second) =>
+            string.Equals(first.Replace("_", ""), second.Replace("_", ""), StringComparison.OrdinalIgnoreCase);
+
+        private static Type TypeOf(MemberInfo member) => (member as FieldInfo)?.FieldType ?? ((PropertyInfo)member).PropertyType;
+
+        private static void Set(object game, MemberInfo member, object value)
+        {
+            (member as FieldInfo)?.SetValue(game, value);
+            (member as PropertyInfo)?.SetValue(game, value);
+        }
+
+        private string NameFor(ParameterInfo parameter) => values.Keys.FirstOrDefault(name => Alike(name, parameter.Name));
+
+        private object Value(string name, Type type)
+        {
+            try
+            {
+                return Parse(values[name], type);
+            }
+            catch (Exception error) when (
+                error is FormatException || error is OverflowException || error is InvalidCastException || error is ArgumentException)
+            {
+                string[] list = values[name] as string[];
+                object shown = list == null ? values[name] ?? "null" : $"[{string.Join(", ", list)}]";
+                string wanted = type.IsEnum ? "one of " + string.Join(", ", Enum.GetNames(type)) : "of the type " + type.Name;
+                throw new BadGameException($"game_args has {name}: {shown}, but that must be {wanted}.");
+            }
+        }
+
+        private static object Parse(object value, Type type)
+        {
+            Type nullable = Nullable.GetUnderlyingType(type);
+            if (value == null && (nullable != null || !type.IsValueType)) return null;
+            type = nullable ?? type;
+
+            if (type.IsArray)
+            {
+                var texts = (string[])value;
+                Array array = Array.CreateInstance(type.GetElementType(), texts.Length);
+                for (int i = 0; i < texts.Length; i++) array.SetValue(Parse(texts[i], type.GetElementType()), i);
+                return array;
+            }
+
+            var text = (string)value;
+            if (type.IsEnum) return Enum.Parse(type, text, ignoreCase: true);
+            TypeCode code = Type.GetTypeCode(type);
+            if (code < TypeCode.SByte || code > TypeCode.Decimal) return Convert.ChangeType(text, type, CultureInfo.InvariantCulture);
+
+            // Parsed here because ChangeType refuses 5e5 as an integer, and reads 1,5 as 15.
+            object number = code == TypeCode.Single || code == TypeCode.Double
+                ? double.Parse(text, NumberStyles.Float, CultureInfo.InvariantCulture)
+                : (object)decimal.Parse(text, NumberStyles.Float, CultureInfo.InvariantCulture);
+            if (code <= TypeCode.UInt64 && (decimal)number % 1 != 0) throw new FormatException();
+            return Convert.ChangeType(number, type, CultureInfo.InvariantCulture);
+        }
+    }
+}

@@ -1,0 +1,26 @@
+// Compiled with a game that is a single file, to give it what a new SDK project would.
+global using System;
+global using System.Collections.Generic;
+global using System.IO;
+global using System.Linq;
+#if NET
+global using System.Net.Http;
+#endif
+global using System.Threading;
+global using System.Threading.Tasks;
+
+#if SPARRING_MAIN
+// Only a program may have top-level statements, and a program without them needs this. Neither is run.
+internal static class SparringEntryPoint
+{
+    private static void Main() { }
+}
+#endif
+
+#if SPARRING_INIT && !NET
+namespace System.Runtime.CompilerServices
+{
+    // Records and init accessors need this, and .NET Standard lacks it.
+    internal static class IsExternalInit { }
+}
+#endif

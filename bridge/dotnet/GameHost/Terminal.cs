@@ -1,0 +1,49 @@
+using System;
+using System.Diagnostics;
+using System.Linq;
+using System.Reflection;
+
+namespace Sparring.GameHost
+{
+    /// <summary>How a game's words and failures reach the user.</summary>
+    public static class Terminal
+    {
+        private const int FramesShown = 4;
+
+        /// <summary>Standard output is kept for results that programs read.</summary>
+        public static void SendOutputToStandardError() => Console.SetOut(Console.Error);
+
+        public static bool IsBrokenRule(Exception error) => error is BadGameException;
+
+        /// <summary>The first cause, and where in the game's own code it arose.</summary>
+        public static string Describe(Exception error)
+        {
+            while (error.InnerException != null
+                && (error is TargetInvocationException || error is TypeInitializationException || error is AggregateException))
+            {
+                error = error.InnerException;
+            }
+            if (IsBrokenRule(error)) return error.Message;
+
+            StackFrame[] frames = (new StackTrace(error, true).GetFrames() ?? new StackFrame[0]).Where(IsInGame).ToArray();
+            string cause = error.InnerException == null ? "" : $" ({error.GetBaseException().Message})";
+            return $"The game threw {error.GetType().Name}: {error.Message.Trim()}{cause}"
+                + string.Concat(frames.Take(FramesShown).Select(Describe));
+        }
+
+        // Only games are loaded from memory.
+        private static bool IsInGame(StackFrame frame)
+        {
+            Assembly assembly = frame.GetMethod()?.DeclaringType?.Assembly;
+            return assembly != null && !assembly.IsDynamic && assembly.Location == "";
+        }
+
+        private static string Describe(StackFrame frame)
+        {
+            MethodBase method = frame.GetMethod();
+            int line = frame.GetFileLineNumber();
+            string place = line > 0 ? $"{frame.GetFileName()}:line {line}" : $"{method.Module.ScopeName} (no .pdb beside it)";
+            return $"\n  at {method.DeclaringType.Name}.{method.Name} in {place}";
+        }
+    }
+}

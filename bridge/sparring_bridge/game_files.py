@@ -1,0 +1,103 @@
+"""Turn a game's .cs, .csproj or .dll, or an example's name, into an assembly to load."""
+
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+from sparring.errors import InputError, suggestion
+from sparring_bridge.build import (
+    LIBRARY_SOURCES,
+    SOURCES,
+    CompileError,
+    build_assembly,
+    build_library,
+)
+from sparring_bridge.cache import fingerprint, read_input
+from sparring_bridge.examples import EXAMPLES
+from sparring_bridge.projects import build_project
+from sparring_bridge.toolchain import Runtime, find_dotnet
+
+SUFFIXES = (".cs", ".csproj", ".dll")
+
+_INTERFACE = LIBRARY_SOURCES / "Games" / "IRLEnvironment.cs"
+_PRELUDE = SOURCES / "GameHost" / "Prelude" / "GamePrelude.cs"
+
+
+class BuiltGame(NamedTuple):
+    assembly: Path
+    folders: list[Path]
+    """Where its dependencies are."""
+
+
+def build_game(game: str, runtime: Runtime) -> BuiltGame:
+    if game in EXAMPLES:
+        sources = [*(SOURCES / "Examples").glob("*.cs"), _INTERFACE]
+        return BuiltGame(build_assembly("Sparring.Examples", sources, runtime=runtime), [])
+
+    path = _existing_file(game)
+    match path.suffix.lower():
+        case ".cs":
+            assembly = _build_file(path, runtime)
+        case ".csproj":
+            assembly = build_project(path, runtime)
+        case _:
+            assembly = path
+    folders = [assembly.parent]
+    # An assembly that refers to the library need not bring a copy of it.
+    if not assembly.with_name("Sparring.dll").exists() and b"Sparring\0" in read_input(assembly):
+        folders.append(_library(runtime).parent)
+    return BuiltGame(assembly, folders)
+
+
+def _existing_file(game: str) -> Path:
+    path = Path(game).expanduser()
+    if path.suffix.lower() not in SUFFIXES:
+        raise InputError(
+            f"'{game}' is not a .cs, .csproj or .dll file, nor an example ({', '.join(EXAMPLES)})."
+            + suggestion(game, EXAMPLES)
+        )
+    if not path.is_file():
+        neighbours = [other.name for other in path.parent.glob(f"*{path.suffix}")]
+        raise InputError(f"There is no file {path}.{suggestion(path.name, neighbours)}")
+    return path.resolve()
+
+
+def _build_file(path: Path, runtime: Runtime) -> Path:
+    # Only ASCII words are sought, so dropping zeros serves UTF-16 too.
+    text = read_input(path).replace(b"\0", b"")
+    references = [_library(runtime)] if b"Sparring" in text else []
+    modern = find_dotnet() is not None
+    program = modern and not re.search(rb"\bstatic\b[^;{}()]*\bMain\s*\(", text)
+    defines = {"SPARRING_MAIN": program, "SPARRING_INIT": b"IsExternalInit" not in text}
+    try:
+        return build_assembly(
+            f"Game{fingerprint([], [path])}",  # Mono confuses assemblies that share a name.
+            [path, _PRELUDE] if modern else [path],
+            references,
+            runtime=runtime,
+            language="latest",
+            defines=[name for name, wanted in defines.items() if wanted],
+            program=program,
+        )
+    except CompileError as error:
+        raise CompileError(path.name, error.lines, _remedy(str(error), modern)) from None
+
+
+def _remedy(errors: str, modern: bool) -> str:
+    if "UnityEngine" in errors:
+        return "A game that needs UnityEngine trains inside Unity, with Sparring's Unity package."
+    if not modern:
+        return (
+            "Mono's compiler stops at C# 7 and implies no usings. The .NET SDK has no such limit."
+        )
+    if "'IRLEnvironment" in errors and "CS0246" in errors:
+        return "Add `using Sparring;`, or leave the interface out: the methods are enough."
+    if "CS0246" in errors:
+        return "Only this file is compiled. For a game of several files, give its .csproj."
+    return ""
+
+
+def _library(runtime: Runtime) -> Path:
+    if find_dotnet() is None:  # Mono's compiler is too old for the rest of the library.
+        return build_assembly("Sparring", [_INTERFACE], runtime=runtime)
+    return build_library(None if runtime == "dotnet" else runtime)
