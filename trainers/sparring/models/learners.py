@@ -1,0 +1,47 @@
+"""Optimisers, as the trainers' constructors take them."""
+
+import math
+from dataclasses import dataclass
+
+from sparring.engines.seam import Optimiser
+from sparring.errors import InputError
+
+
+def checked_learning_rate(rate: float) -> float:
+    if not 0 <= rate < math.inf:
+        raise InputError(f"The learning rate must be a finite number from 0 up, not {rate!r}.")
+    return float(rate)
+
+
+@dataclass(frozen=True)
+class LearnerDefs:
+    """An optimiser and its learning rate. Make one with `sgd`, `momentum_sgd` or `adam`."""
+
+    optimiser: Optimiser
+    learning_rate: float
+
+    def __post_init__(self) -> None:
+        checked_learning_rate(self.learning_rate)
+        for momentum in (self.optimiser.momentum, self.optimiser.variance_momentum):
+            if not 0 <= momentum < 1:
+                raise InputError(f"A momentum must be at least 0 and below 1, not {momentum!r}.")
+        if self.optimiser.kind == "adam" and not self.optimiser.epsilon > 0:
+            raise InputError(f"Adam's epsilon must be above 0, not {self.optimiser.epsilon!r}.")
+
+    @staticmethod
+    def sgd(learning_rate: float) -> "LearnerDefs":
+        return LearnerDefs(Optimiser("sgd"), learning_rate)
+
+    @staticmethod
+    def momentum_sgd(learning_rate: float, momentum: float = 0.9) -> "LearnerDefs":
+        return LearnerDefs(Optimiser("momentum_sgd", float(momentum)), learning_rate)
+
+    @staticmethod
+    def adam(
+        learning_rate: float = 0.001,
+        momentum: float = 0.9,
+        variance_momentum: float = 0.999,
+        epsilon: float = 1e-5,
+    ) -> "LearnerDefs":
+        optimiser = Optimiser("adam", float(momentum), float(variance_momentum), float(epsilon))
+        return LearnerDefs(optimiser, learning_rate)
