@@ -37,7 +37,7 @@ def choose_engine(
     device = str(device).strip().lower()
     obstacle = _obstacle(architecture, device, custom_module)
     if obstacle and requested == "compiled":
-        raise InputError(f"The compiled engine cannot {obstacle}. Set engine to auto or torch.")
+        raise _refusal(obstacle)
     if device != "cpu":
         from sparring.engines.torch_engine.devices import check_device
 
@@ -46,13 +46,19 @@ def choose_engine(
         return EngineChoice(requested, device, "It was asked for.")
     if obstacle:
         return EngineChoice("torch", device, f"Only torch can {obstacle}.")
-    return EngineChoice("torch", device, "It runs every network.")
+    return EngineChoice("compiled", device, "It is the faster for a dense network on the CPU.")
 
 
 def build_engine(
     architecture: Architecture, choice: EngineChoice, *, module: "nn.Module | None" = None
 ) -> Engine:
     """Parameters start as zeros, for the caller to load. A module keeps its own."""
+    if choice.name == "compiled":
+        if obstacle := _obstacle(architecture, choice.device, module is not None):
+            raise _refusal(obstacle)
+        from sparring.engines.compiled.engine import CompiledEngine
+
+        return CompiledEngine(architecture)
     from sparring.engines.torch_engine.engine import TorchEngine
 
     return TorchEngine(architecture, choice.device, module)
@@ -67,3 +73,7 @@ def _obstacle(architecture: Architecture, device: str, custom_module: bool) -> s
     if device != "cpu":
         return f"run on the device {device!r}"
     return ""
+
+
+def _refusal(obstacle: str) -> InputError:
+    return InputError(f"The compiled engine cannot {obstacle}. Set engine to auto or torch.")

@@ -14,6 +14,7 @@ from torch.optim.sgd import sgd
 
 from sparring.contract import Bytes, Floats, Ints, NamedArrays
 from sparring.engines.architecture import Architecture
+from sparring.engines.optimiser_state import MOMENTS, NO_OPTIMISER
 from sparring.engines.seam import (
     Optimiser,
     PolicyBatch,
@@ -26,7 +27,6 @@ from sparring.engines.torch_engine.devices import check_device
 from sparring.engines.torch_engine.networks import DescribedNetwork, Network, OwnNetwork
 from sparring.errors import CallOrderError
 
-_MOMENTS = {"sgd": (), "momentum_sgd": ("first",), "adam": ("first", "second")}
 _CHUNK_VALUES = 1 << 22
 """About how many inputs, or units of a layer, a forward pass holds at once."""
 
@@ -80,7 +80,7 @@ class TorchEngine:
         self._steps = 0
         self._moments = {
             f"{moment}.{name}": torch.zeros_like(tensor)
-            for moment in _MOMENTS[optimiser.kind]
+            for moment in MOMENTS[optimiser.kind]
             for name, tensor in self._trained.items()
         }
 
@@ -156,7 +156,7 @@ class TorchEngine:
 
     def _step(self, loss: Tensor, learning_rate: float, max_grad_norm: float) -> None:
         if self._optimiser is None:
-            raise CallOrderError("This network has no optimiser. Give it to a trainer first.")
+            raise CallOrderError(NO_OPTIMISER)
         tensors = list(self._trained.values())
         for tensor in tensors:
             tensor.grad = None
