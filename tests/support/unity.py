@@ -1,0 +1,117 @@
+"""Launching the stand-in Unity player (`unity_player`), whose scenes are in `unity_scenes`.
+
+    player = write_player(tmp_path, "--scene", "corridor")      # a built player's path
+    with editor(port, "--scene", "duel"): ...                   # someone presses Play
+
+`python -m support.unity_player --help`, from `tests`, lists the switches.
+"""
+
+import contextlib
+import json
+import os
+import shlex
+import socket
+import subprocess
+import sys
+from pathlib import Path
+from unittest import mock
+
+import sparring_unity  # noqa: F401
+from support.conformance import CANCELLED, Episode
+
+_BOOT = (
+    "import sys; sys.path.insert(0, sys.argv[1]); "
+    "from support.unity_player import main; main(sys.argv[2:])"
+)
+
+
+def _command(arguments):
+    return [sys.executable, "-c", _BOOT, str(Path(__file__).parents[1]), *map(str, arguments)]
+
+
+def write_player(folder, *arguments, name="Player"):
+    """Write a launcher into `folder`, and return its path as text."""
+    folder.mkdir(parents=True, exist_ok=True)
+    if os.name == "nt":
+        path, text = folder / f"{name}.cmd", f"@{subprocess.list2cmdline(_command(arguments))} %*\n"
+    else:
+        path = folder / f"{name}.x86_64"
+        text = f'#!/bin/sh\nOPENBLAS_NUM_THREADS=1 exec {shlex.join(_command(arguments))} "$@"\n'
+    path.write_text(text, encoding="utf-8")
+    path.chmod(0o755)
+    return str(path)
+
+
+@contextlib.contextmanager
+def editor(port, *arguments):
+    """Play the Editor's part on `port`. It waits for the trainer, so either may start first."""
+    process = subprocess.Popen(_command(["--mlagents-port", port, *arguments]))
+    try:
+        yield process
+    finally:
+        process.kill()
+        process.wait()
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+def stock_environment(player, **options):
+    """mlagents-envs' own `UnityEnvironment`, but listening on loopback only."""
+    import grpc
+    from mlagents_envs.environment import UnityEnvironment
+
+    make_server = grpc.server
+
+    def loopback_server(*arguments, **keywords):
+        server = make_server(*arguments, **keywords)
+        bind = server.add_insecure_port
+        server.add_insecure_port = lambda address: bind(f"127.0.0.1:{address.rpartition(':')[2]}")
+        return server
+
+    with mock.patch.object(grpc, "server", loopback_server):
+        return UnityEnvironment(player, base_port=free_port(), **options)
+
+
+def read_records(folder):
+    """What each process given `--record folder` noted: {process id: [event, ...]}."""
+    return {
+        int(path.stem): [
+            json.loads(line) for line in path.read_text(encoding="utf-8").split("\n")[:-1]
+        ]
+        for path in sorted(folder.glob("*.jsonl"))
+    }
+
+
+def noted(events, kind):
+    return [event for event in events if event["event"] == kind]
+
+
+def read_episodes(folder):
+    """The players' own log, for `support.conformance`."""
+    log = []
+    for events in read_records(folder).values():
+        playing = {}
+        for event in events:
+            if event["event"] == "reset":
+                playing = {}
+            elif event["event"] == "fault" and event["kind"] in ("die", "hang"):
+                for episode in playing.values():
+                    episode.ending = CANCELLED
+            elif event["event"] == "action":
+                playing[event["id"]].actions.append(event["action"])
+            elif event["event"] == "entry":
+                if episode := playing.get(event["id"]):
+                    episode.rewards.append(event["reward"])
+                else:
+                    episode = Episode(behavior=event["behavior"], masks=[], arena=-1)
+                    episode.team, playing[event["id"]] = event["team"], episode
+                    log.append(episode)
+                episode.observations.append(event["observation"])
+                if event["ending"]:
+                    playing.pop(event["id"]).ending = event["ending"]
+                else:
+                    episode.masks.append(event["allowed"])
+    return log

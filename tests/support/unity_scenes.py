@@ -1,0 +1,281 @@
+"""The scenes of the stand-in Unity player. `support.unity` says how to launch them.
+
+| scene    | behaviours       | random play | best play | shows                                    |
+|----------|------------------|-------------|-----------|------------------------------------------|
+| mixed    | Sorter, Steerer  | 0.33, 0.42  | 1, 1      | masks, hybrid actions, ids that change   |
+| corridor | Runner           | 0.3         | 0.96      | delayed reward, for DQN                  |
+| camera   | Spotter          | 0.25        | 1         | both layouts, PNG or raw                 |
+| duel     | Duelist, 2 teams | 0           | wins      | self-play                                |
+| lessons  | Walker           | falls       | 1         | parameters and statistics, for curricula |
+| ball     | 3DBall           | about 1     | 100       | speed                                    |
+| wide     | Gazer            |             |           | big messages, variable-length sensors    |
+
+Figures are the mean return of an episode. A scene is a set of scripts, one for each arena: a
+generator that yields once a frame, like a Unity coroutine.
+"""
+
+import io
+from dataclasses import dataclass
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Brain:
+    name: str
+    continuous: int = 0
+    branches: tuple = ()
+    team: int = 0
+
+    @property
+    def full_name(self):
+        return f"{self.name}?team={self.team}"
+
+
+@dataclass(frozen=True)
+class Camera:
+    """An observation of bytes (channels, height, width)."""
+
+    pixels: np.ndarray
+
+    def png(self):
+        from PIL import Image
+
+        file = io.BytesIO()
+        Image.fromarray(self.pixels.transpose(1, 2, 0)).save(file, "PNG", compress_level=1)
+        return file.getvalue()
+
+
+@dataclass(frozen=True)
+class Buffer:
+    """A variable-length observation."""
+
+    values: np.ndarray
+
+
+def one_hot(index, size):
+    return np.eye(size, dtype=np.float32)[index]
+
+
+def mixed(world):
+    for _ in range(world.arguments.agents or 4):
+        yield _sorter(world)
+        yield _steerer(world)
+
+
+def _sorter(world):
+    """Four times, copy two cues. Decides irregularly, and has a new id in each life."""
+    random = world.random
+    while True:
+        agent = world.spawn(Brain("Sorter", branches=(4, 3)))
+        for _ in range(0 if random.random() < 0.1 else 4):  # Some die before they ever act.
+            first, second = random.integers(4), random.integers(3)
+            table = np.stack([one_hot(second, 3), random.random(3)])
+            allowed = np.ones(7, bool)
+            allowed[(first + random.integers(1, 4)) % 4] = False
+            agent.request([one_hot(first, 4), np.zeros(0), table], allowed)
+            yield
+            frames = random.integers(1, 4)
+            earned = (int(agent.action[0] == first) + int(agent.action[1] == second)) / 8
+            agent.reward += earned / frames
+            for _ in range(frames - 1):
+                yield
+                agent.reward += earned / frames
+        agent.end([np.zeros(4), np.zeros(0), random.random((2, 3))])
+        for _ in range(random.integers(3)):
+            yield
+
+
+def _steerer(world):
+    """Five times, match a number and name its sign. Decides every third frame, and keeps its id."""
+    for _ in range(world.arguments.late):
+        yield
+    agent = world.spawn(Brain("Steerer", continuous=1, branches=(2,)))
+    while True:
+        for step in range(5):
+            target = world.random.uniform(-0.8, 0.8)
+            agent.request([np.array([target, step / 5])])
+            yield
+            agent.reward += (1 - abs(agent.action[0] - target)) / 10
+            agent.group_reward += int(agent.action[1] == (target > 0)) / 10 * world.arguments.groups
+            agent.reward += int(agent.action[1] == (target > 0)) / 10 * (not world.arguments.groups)
+            yield
+            yield
+        agent.end([np.array([world.random.uniform(-0.8, 0.8), 1])], interrupted=True)
+
+
+def corridor(world):
+    """Nine cells: 0.1 at the left end, 1 at the right, -0.01 a step. Stay, go left or go right."""
+
+    def runner():
+        agent = world.spawn(Brain("Runner", branches=(3,)))
+        while True:
+            cell = world.random.integers(3, 6)
+            for _ in range(30):
+                agent.request([one_hot(cell, 9)])
+                yield
+                cell += (0, -1, 1)[int(agent.action[0])]
+                agent.reward += {0: 0.1, 8: 1.0}.get(cell, 0) - 0.01
+                if cell in (0, 8):
+                    break
+            agent.end([one_hot(cell, 9)], interrupted=cell not in (0, 8))
+
+    return [runner() for _ in range(world.arguments.agents or 8)]
+
+
+def camera(world):
+    """Twice, name the quarter of the picture that holds the red patch. A green one misleads."""
+    height, width = world.arguments.height, world.arguments.width
+
+    def look(step):
+        pixels = world.random.integers(32, size=(3, height, width), dtype=np.uint8)
+        red, green = world.random.permutation(4)[:2]
+        for channel, quarter in enumerate((red, green)):
+            top, left = quarter // 2 * height // 2, quarter % 2 * width // 2
+            pixels[channel, top + 1 : top + height // 2 - 1, left + 1 : left + width // 2 - 1] = 255
+        return red, [Camera(pixels), np.array([step / 2])]
+
+    def spotter():
+        agent = world.spawn(Brain("Spotter", branches=(4,)))
+        while True:
+            for step in range(2):
+                red, sensors = look(step)
+                agent.request(sensors)
+                yield
+                agent.reward += int(agent.action[0] == red) / 2
+            agent.end(look(2)[1])
+
+    return [spotter() for _ in range(world.arguments.agents or 8)]
+
+
+def duel(world):
+    """Three rounds of copying a cue. More right answers wins: +1 and -1, or 0 each for a draw."""
+    names = ("Striker", "Goalie") if world.arguments.asymmetric else ("Duelist", "Duelist")
+
+    def arena():
+        sides = [world.spawn(Brain(names[team], branches=(4,), team=team)) for team in (0, 1)]
+        while True:
+            lead = 0
+            for round_ in range(3):
+                cues = world.random.integers(4, size=2)
+                for agent, cue, sign in zip(sides, cues, (1, -1), strict=True):
+                    agent.request([np.append(one_hot(cue, 4), [sign * lead / 3, round_ / 3])])
+                yield
+                lead += int(sides[0].action[0] == cues[0]) - int(sides[1].action[0] == cues[1])
+            for agent, sign in zip(sides, (1, -1), strict=True):
+                agent.reward += sign * np.sign(lead)
+                agent.end([np.append(np.zeros(4), [sign * lead / 3, 1])])
+
+    return [arena() for _ in range((world.arguments.agents or 8) // 2)]
+
+
+def lessons(world):
+    """Follow the arrow for as many steps as the parameter `distance` says (1 if unset), for +1."""
+
+    def walker():
+        agent = world.spawn(Brain("Walker", branches=(2,)))
+        while True:
+            distance = max(1, round(world.parameter("distance", 1)))
+            walked = 0
+            while walked < distance:
+                arrow = world.random.integers(2)
+                agent.request([np.array([2 * arrow - 1, walked / 10, distance / 10])])
+                yield
+                if agent.action[0] != arrow:
+                    break
+                walked += 1
+            agent.reward += walked == distance
+            agent.end([np.array([0, walked / 10, distance / 10])])
+            world.report("Walk/Success", walked == distance, "average")
+            world.report("Walk/Distance", distance, "most_recent")
+            world.report("Walk/Episodes", 1, "sum")
+            world.report("Walk/Steps", walked, "histogram")
+
+    return [walker() for _ in range(world.arguments.agents or 8)]
+
+
+def wide(world):
+    """One agent that sees `--floats` numbers, counting up from its step."""
+    agent = world.spawn(Brain("Gazer", continuous=1))
+
+    def gazer():
+        for step in range(2**31):
+            values = np.arange(step, step + world.arguments.floats)
+            agent.request([Buffer(values.reshape(-1, 2)) if world.arguments.buffer else values])
+            yield
+
+    return [gazer()]
+
+
+SCRIPTED = {scene.__name__: scene for scene in (mixed, corridor, camera, duel, lessons, wide)}
+
+
+class Ball:
+    """Like Unity's 3DBall: tilt a plate to keep a ball on it, for 0.1 a step and -1 for a fall.
+
+    All agents step as arrays, and their messages are rows of one template, to cost next to nothing.
+    """
+
+    brain = Brain("3DBall", continuous=2)
+    MAX_DECISIONS = 1000
+    ROW = np.dtype(
+        [
+            ("_0", "S3"),
+            ("reward", "<f4"),
+            ("_1", "S1"),
+            ("done", "u1"),
+            ("_2", "S1"),
+            ("interrupted", "u1"),
+            ("_3", "S1"),
+            ("id", "u1", 3),
+            ("_4", "S9"),
+            ("observation", "<f4", 8),
+            ("_5", "S3"),
+        ]
+    )
+
+    def __init__(self, agents, random):
+        self.random = random
+        self.rows = rows = np.zeros(agents, self.ROW)
+        rows["_0"] = bytes([0x0A, self.ROW.itemsize - 2, 0x3D])
+        rows["_1"], rows["_2"], rows["_3"] = b"\x40", b"\x48", b"\x50"
+        rows["id"] = np.arange(agents)[:, None] >> [0, 7, 14] & 0x7F | [0x80, 0x80, 0]
+        rows["_4"] = bytes([0x6A, 42, 0x0A, 1, 8, 0x22, 34, 0x0A, 32])  # shape (8,), then floats
+        rows["_5"] = bytes([0x32, 1, 1])  # dimension_properties
+        self.state = np.zeros((8, agents), np.float32)
+        self.tilt, self.position, self.velocity = (
+            self.state[0:2],
+            self.state[2:5:2],
+            self.state[5::2],
+        )
+        self.age = np.zeros(agents, np.int64)
+
+    def reset(self):
+        self._restart(np.arange(len(self.rows)))
+        return self.rows.tobytes()
+
+    def step(self, actions):
+        """Takes (agents, 2), and gives the bytes of a `ListAgentInfoProto`."""
+        self.tilt += 0.1 * actions.T
+        np.minimum(np.maximum(self.tilt, -0.5, out=self.tilt), 0.5, out=self.tilt)
+        self.velocity += 0.7 * self.tilt
+        self.position += 0.1 * self.velocity
+        self.state[3] = 1 - self.tilt[0] * self.position[0] - self.tilt[1] * self.position[1]
+        self.age += 1
+        self.rows["observation"] = self.state.T
+        self.rows["reward"] = 0.1
+        fell = np.maximum(abs(self.position[0]), abs(self.position[1])) > 3
+        (ended,) = (fell | (self.age == self.MAX_DECISIONS)).nonzero()
+        if not len(ended):
+            return self.rows.tobytes()
+        endings = self.rows[ended]
+        endings["done"], endings["interrupted"] = 1, ~fell[ended]
+        endings["reward"][fell[ended]] = -1
+        self._restart(ended)
+        return endings.tobytes() + self.rows.tobytes()
+
+    def _restart(self, agents):
+        fresh = self.random.uniform(-1, 1, (len(agents), 8)) * [0.17, 0.17, 1.5, 0, 1.5, 0, 0, 0]
+        fresh[:, 3] = 1
+        self.state[:, agents], self.age[agents] = fresh.T, 0
+        self.rows["observation"][agents], self.rows["reward"][agents] = fresh, 0

@@ -1,0 +1,131 @@
+"""Any `mlagents_envs` `BaseEnv` as an `Environment`."""
+
+import contextlib
+import sys
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from sparring.contract import Environment, Floats, Seats, Tick
+from sparring.errors import GameClosedError, GameError
+from sparring_unity.layout import Layout, UnitySensor
+from sparring_unity.roster import Entries, Roster
+
+
+def is_base_env(game: object) -> bool:
+    module = sys.modules.get("mlagents_envs.base_env")  # If it is not loaded, there are none.
+    return module is not None and isinstance(game, module.BaseEnv)
+
+
+def from_base_env(env: Any) -> Environment:
+    """The result owns `env` and closes it. A `BaseEnv` takes no seed at `reset`."""
+    return _BaseEnvGame(env)
+
+
+@contextlib.contextmanager
+def _our_errors() -> Iterator[None]:
+    from mlagents_envs.exception import UnityCommunicatorStoppedException, UnityException
+
+    try:
+        yield
+    except UnityCommunicatorStoppedException as error:
+        raise GameClosedError("The Unity game was stopped.") from error
+    except UnityException as error:
+        raise GameError(f"The Unity game failed: {error}") from error
+
+
+class _BaseEnvGame(Environment):
+    def __init__(self, env: Any) -> None:
+        self._env = env
+        self._roster = Roster()
+        self.specs = self._roster.specs
+        self._closed = False
+
+    def reset(self, seed: int) -> Tick:
+        self._roster.clear()
+        with _our_errors():
+            self._env.reset()
+            return self._gather()
+
+    def step(self, actions: Mapping[str, Floats]) -> Tick:
+        from mlagents_envs.base_env import ActionTuple
+
+        with _our_errors():
+            for squad, rows in self._roster.share_out(actions):
+                split = squad.layout.continuous
+                self._env.set_actions(
+                    squad.name, ActionTuple(rows[:, :split].copy(), rows[:, split:])
+                )
+            self._env.step()
+            return self._gather()
+
+    def seats(self, behavior: str) -> Seats:
+        return self._roster.seats(behavior)
+
+    def close(self) -> None:
+        from mlagents_envs.exception import UnityException
+
+        if not self._closed:
+            self._closed = True
+            with contextlib.suppress(UnityException):  # Its owner may have closed it already.
+                self._env.close()
+
+    def _gather(self) -> Tick:
+        roster = self._roster
+        for name, spec in sorted(self._env.behavior_specs.items()):
+            squad = roster.squads.get((0, name)) or roster.enrol(0, name, _layout(name, spec))
+            decisions, endings = self._env.get_steps(name)
+            if len(decisions) or len(endings):
+                roster.add(squad, _entries(name, squad.layout, endings, decisions))
+        return roster.take_tick()
+
+
+def _layout(name: str, spec: Any) -> Layout:
+    sensors = tuple(
+        UnitySensor.describe(
+            f"Sensor {index} ('{sensor.name}') of the behaviour '{name}'",
+            sensor.shape,
+            sensor.dimension_property,
+            compressed=False,
+            usually_channels_last=True,
+        )
+        for index, sensor in enumerate(spec.observation_specs)
+    )
+    actions = spec.action_spec
+    branches = tuple(map(int, actions.discrete_branches))
+    return Layout(sensors, int(actions.continuous_size), branches).check(name)
+
+
+def _entries(name: str, layout: Layout, endings: Any, decisions: Any) -> Entries:
+    ended, rows = len(endings), len(endings) + len(decisions)
+    values = np.empty((rows, layout.edges[-1]), np.float32)
+    for steps, block in ((endings, values[:ended]), (decisions, values[ended:])):
+        if not len(block):
+            continue
+        shapes = [np.shape(array) for array in steps.obs]
+        if shapes != [(len(block), *sensor.shape) for sensor in layout.sensors]:
+            raise GameError(
+                f"{len(block)} agents of the behaviour '{name}' sent observations of shapes "
+                f"{shapes}, but it has {layout}."
+            )
+        for index, array in enumerate(steps.obs):
+            columns = slice(layout.edges[index], layout.edges[index + 1])
+            block[:, columns] = np.reshape(array, block[:, columns].shape)
+    allowed = np.ones((rows, layout.spec.mask_size), np.bool_)
+    if decisions.action_mask and rows > ended:
+        allowed[ended:] = np.logical_not(np.hstack(decisions.action_mask))
+    interrupted = np.zeros(rows, np.bool_)
+    interrupted[:ended] = endings.interrupted
+
+    def both(field: str, kind: type) -> Any:
+        return np.concatenate([getattr(endings, field), getattr(decisions, field)]).astype(kind)
+
+    return Entries(
+        both("agent_id", np.int64),
+        both("reward", np.float32),
+        both("group_reward", np.float32),
+        np.arange(rows) < ended,
+        interrupted,
+        layout.observations(values, allowed, {}),
+    )

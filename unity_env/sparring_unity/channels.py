@@ -1,0 +1,141 @@
+"""Side channels: engine settings and parameters go out, statistics come in, and a user's own."""
+
+import logging
+import struct
+import uuid
+import zlib
+from collections.abc import Iterator, Mapping
+from numbers import Real
+
+from mlagents_envs.side_channel import IncomingMessage
+from mlagents_envs.side_channel.engine_configuration_channel import (
+    EngineConfig,
+    EngineConfigurationChannel,
+)
+from mlagents_envs.side_channel.environment_parameters_channel import EnvironmentParametersChannel
+from mlagents_envs.side_channel.side_channel_manager import SideChannelManager
+from mlagents_envs.side_channel.stats_side_channel import StatsAggregationMethod, StatsSideChannel
+
+from sparring.errors import GameError, InputError
+from sparring_unity.options import (
+    Gaussian,
+    Parameter,
+    Sampler,
+    Uniform,
+    UnityOptions,
+    check_numbers,
+)
+
+log = logging.getLogger("sparring")
+
+_FRAME = struct.Struct("<16sI")
+_STATISTICS = StatsSideChannel().channel_id
+_DAMAGED = "Unity sent damaged side-channel data. Check the game's own side channels."
+
+
+class Channels:
+    """One set serves every player."""
+
+    def __init__(self, options: UnityOptions) -> None:
+        self._engine = EngineConfig(*(getattr(options, name) for name in EngineConfig._fields))
+        self._users = {channel.channel_id: channel for channel in options.side_channels}
+        self._users_outbox = SideChannelManager(options.side_channels)
+        self._parameters: dict[str, Parameter] = {}
+        self._changed: dict[str, Parameter] = {}
+        self._statistics: dict[str, tuple[float, int]] = {}
+        self._strangers: set[uuid.UUID] = set()
+
+    def set_parameters(self, parameters: Mapping[str, Parameter]) -> None:
+        for name, value in parameters.items():
+            if not name.isascii():
+                raise InputError(f"Unity needs ASCII names for parameters. Rename '{name}'.")
+            if isinstance(value, Real):
+                check_numbers(f"The parameter '{name}'", float(value))
+            elif not isinstance(value, Sampler):
+                raise InputError(
+                    f"The parameter '{name}' must be a number or a sampler, not {value!r}."
+                )
+        for name, value in parameters.items():
+            # Sending a sampler again would restart its sequence.
+            if self._parameters.get(name) != value:
+                self._parameters[name] = self._changed[name] = value
+
+    def engine_settings(self) -> bytes:
+        engine = EngineConfigurationChannel()
+        engine.set_configuration(self._engine)
+        return _pack(engine)
+
+    def all_parameters(self, seed: int) -> bytes:
+        return _pack_parameters(self._parameters, seed)
+
+    def take_news(self, seeds: list[int]) -> list[bytes]:
+        """What is new since the last call, for the player with each seed."""
+        changed, self._changed = self._changed, {}
+        users = bytes(self._users_outbox.generate_side_channel_messages())
+        return [_pack_parameters(changed, seed) + users if changed else users for seed in seeds]
+
+    def deliver(self, data: bytes) -> None:
+        for channel, message in _unpack(data):
+            if channel == _STATISTICS:
+                self._count(IncomingMessage(message))
+            if channel in self._users:
+                self._users[channel].on_message_received(IncomingMessage(message))
+            elif channel != _STATISTICS and channel not in self._strangers:
+                self._strangers.add(channel)
+                log.warning("The game writes to the side channel %s, which nothing reads.", channel)
+
+    def take_statistics(self) -> dict[str, float]:
+        statistics, self._statistics = self._statistics, {}
+        return {name: total / count for name, (total, count) in statistics.items()}
+
+    def _count(self, message: IncomingMessage) -> None:
+        try:
+            name, value, method = (
+                message.read_string(),
+                message.read_float32(),
+                message.read_int32(),
+            )
+        except (struct.error, UnicodeDecodeError) as error:
+            raise GameError(_DAMAGED) from error
+        total, count = self._statistics.get(name, (0.0, 0))
+        if method == StatsAggregationMethod.MOST_RECENT.value:
+            self._statistics[name] = value, 1
+        elif method == StatsAggregationMethod.SUM.value:
+            self._statistics[name] = total + value, 1
+        else:  # A histogram is reported by its mean.
+            self._statistics[name] = total + value, count + 1
+
+
+def _pack(channel: object) -> bytes:
+    return bytes(SideChannelManager([channel]).generate_side_channel_messages())
+
+
+def _pack_parameters(parameters: Mapping[str, Parameter], player_seed: int) -> bytes:
+    channel = EnvironmentParametersChannel()
+    for name, value in parameters.items():
+        if not isinstance(value, Sampler):
+            channel.set_float_parameter(name, value)
+            continue
+        own_seed = zlib.crc32(name.encode("ascii")) if value.seed is None else value.seed
+        seed = (own_seed + player_seed) % 2**31
+        if isinstance(value, Uniform):
+            channel.set_uniform_sampler_parameters(name, value.min_value, value.max_value, seed)
+        elif isinstance(value, Gaussian):
+            channel.set_gaussian_sampler_parameters(name, value.mean, value.st_dev, seed)
+        else:
+            channel.set_multirangeuniform_sampler_parameters(name, value.intervals, seed)
+    return _pack(channel)
+
+
+def _unpack(data: bytes) -> Iterator[tuple[uuid.UUID, bytes]]:
+    """mlagents-envs' own reader loops for ever on a negative length, and warns on stdout."""
+    end = 0
+    while end < len(data):
+        start = end + _FRAME.size
+        if start > len(data):
+            raise GameError(_DAMAGED)
+        channel, length = _FRAME.unpack_from(data, end)
+        end = start + length
+        if end > len(data):
+            raise GameError(_DAMAGED)
+        yield uuid.UUID(bytes_le=channel), data[start:end]

@@ -1,0 +1,116 @@
+"""From the bytes of one behaviour's agents to its layout, and to arrays."""
+
+from typing import Any
+
+import numpy as np
+from mlagents_envs.communicator_objects import observation_pb2, space_type_pb2
+from mlagents_envs.communicator_objects.unity_rl_output_pb2 import UnityRLOutputProto
+
+from sparring.contract import Bytes, Ints
+from sparring.errors import GameError
+from sparring_unity import wire
+from sparring_unity.layout import Layout, UnitySensor
+from sparring_unity.messages import DAMAGED, major_version, parse
+from sparring_unity.roster import Entries
+
+MAX_STEP_VALUES = 2**30
+"""Over all agents of a behaviour in one message, once pictures are unpacked."""
+
+
+def read_layout(brain: Any, agents: bytes, package_version: str) -> Layout:
+    """From a `BrainParametersProto`, and the first of the agents that came with it."""
+    listed = parse(UnityRLOutputProto.ListAgentInfoProto, agents).value
+    if not listed:
+        raise GameError(DAMAGED)
+    sensors = tuple(
+        UnitySensor.describe(
+            f"Sensor {index} ('{observation.name}') of the behaviour '{brain.brain_name}'",
+            observation.shape,
+            observation.dimension_properties,
+            compressed=observation.compression_type != observation_pb2.NONE,
+            usually_channels_last=not major_version(package_version) >= 3,
+        )
+        for index, observation in enumerate(listed[0].observations)
+    )
+    continuous = brain.action_spec.num_continuous_actions
+    branches = tuple(brain.action_spec.discrete_branch_sizes)
+    if not continuous and not branches:  # Packages before 1.7 have only the legacy fields.
+        if brain.vector_action_space_type_deprecated == space_type_pb2.continuous:
+            continuous = sum(brain.vector_action_size_deprecated[:1])
+        else:
+            branches = tuple(brain.vector_action_size_deprecated)
+    return Layout(sensors, continuous, branches).check(brain.brain_name)
+
+
+def read_entries(behavior: str, layout: Layout, agents: bytes) -> Entries:
+    """From a `ListAgentInfoProto`."""
+    try:
+        return _read_entries(behavior, layout, agents)
+    except wire.DamagedError as error:
+        raise GameError(DAMAGED) from error
+
+
+def _read_entries(behavior: str, layout: Layout, agents: bytes) -> Entries:
+    data = np.frombuffer(agents, np.uint8)
+    bounds = wire.find_agents(data)
+    spec, rows = layout.spec, len(bounds)
+    width = spec.vector_size + spec.pixel_size
+    if rows * (width + spec.mask_size + len(spec.sensors)) > MAX_STEP_VALUES:
+        raise GameError(
+            f"The {rows:,} agents of the behaviour '{behavior}' observe more than "
+            f"{MAX_STEP_VALUES:,} values in one step. Use fewer agents or smaller sensors."
+        )
+    ids = np.zeros(rows, np.int64)
+    rewards = np.zeros((2, rows), np.float32)
+    flags = np.zeros((2, rows), np.bool_)
+    values = np.empty((rows, width), np.float32)
+    allowed = np.ones((rows, spec.mask_size), np.bool_)
+    places = np.zeros((rows, len(spec.sensors), 2), np.int64)
+    fault, sensor, found = wire.read_agents(
+        data,
+        bounds,
+        layout.edges,
+        layout.grids,
+        ids,
+        rewards.view(np.uint8),
+        flags,
+        values.view(np.uint8),
+        allowed,
+        places,
+    )
+    if fault != wire.FINE:
+        what = {
+            wire.WRONG_SENSOR_COUNT: f"{found} sensors",
+            wire.WRONG_SENSOR_SIZE: f"{found} values for sensor {sensor}",
+            wire.WRONG_MASK_SIZE: f"an action mask of {found} entries",
+        }[fault]
+        raise GameError(
+            f"An agent sent {what}, but its behaviour '{behavior}' has {layout}. "
+            "Give all agents of a behaviour the same sensors and actions."
+        )
+    pictures = _read_pictures(behavior, layout, agents, places) if layout.has_grids else {}
+    observations = layout.observations(values, allowed, pictures)
+    return Entries(ids, rewards[0], rewards[1], flags[0], flags[1], observations)
+
+
+def _read_pictures(
+    behavior: str, layout: Layout, agents: bytes, places: Ints
+) -> dict[tuple[int, int], Bytes]:
+    from sparring_unity.pictures import decode_picture  # Only cameras need Pillow.
+
+    pictures = {}
+    for row, sensor in np.argwhere(places[:, :, 1]).tolist():
+        start, end = places[row, sensor]
+        observation = parse(observation_pb2.ObservationProto, agents[start:end])
+        try:
+            pictures[row, sensor] = decode_picture(
+                observation.compressed_data,
+                layout.spec.sensors[sensor].shape,
+                observation.compressed_channel_mapping,
+            )
+        except GameError as error:
+            raise GameError(
+                f"The image from sensor {sensor} of the behaviour '{behavior}' cannot be used: "
+                f"{error}."
+            ) from error
+    return pictures

@@ -1,0 +1,176 @@
+"""The Unity Editor, or any number of built players, as one `Environment`."""
+
+import contextlib
+import shutil
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from sparring.contract import Environment, Floats, Seats, Tick
+from sparring.errors import CallOrderError, GameError, InputError
+from sparring_unity import messages
+from sparring_unity.channels import Channels
+from sparring_unity.decoding import read_entries, read_layout
+from sparring_unity.options import EDITOR, Parameter, UnityOptions
+from sparring_unity.peers import Editor, LostError, Peer, Player
+from sparring_unity.process import find_player
+from sparring_unity.roster import Roster, Squad
+from sparring_unity.wire import ActionWriter
+
+
+def open_unity(game: str, options: UnityOptions | None = None) -> "UnityGame":
+    """Listen for the Editor if `game` is "unity", or else launch the player at that path.
+
+    This returns at once. The first `reset` waits for Unity, and fills `specs`.
+    """
+    return UnityGame(game, options or UnityOptions())
+
+
+class UnityGame(Environment):
+    def __init__(self, game: str, options: UnityOptions) -> None:
+        self._roster = Roster()
+        self.specs = self._roster.specs
+        self._channels = Channels(options)
+        self._writers: dict[str, ActionWriter] = {}
+        self._brains: dict[tuple[int, str], Any] = {}
+        self._seed = options.seed
+        self._peers: list[Peer] = []
+        self._started = self._awaits_actions = False
+        with contextlib.ExitStack() as stack:
+            if game == EDITOR:
+                self._keep(Editor(options), stack)
+            else:
+                self._launch_players(game, options, stack)
+            self._cleanup = stack.pop_all()
+
+    def set_parameters(self, parameters: Mapping[str, Parameter]) -> None:
+        """Set environment parameters, from the next `reset` or `step` on. Others keep theirs."""
+        self._channels.set_parameters(parameters)
+
+    def take_statistics(self) -> dict[str, float]:
+        return self._channels.take_statistics()
+
+    def seats(self, behavior: str) -> Seats:
+        return self._roster.seats(behavior)
+
+    def reset(self, seed: int) -> Tick:
+        """Unity takes a seed only when it connects, so later resets go on with its random state."""
+        if not self._peers:
+            raise CallOrderError("The Unity game has been closed.")
+        self._awaits_actions = False
+        if self._seed is None:
+            self._seed = seed
+        for peer in self._peers:
+            if not peer.connected:
+                peer.connect(self._seed)
+            elif not peer.server.owes_answer:  # An earlier wait was interrupted.
+                self._collect(peer)
+        self._roster.clear()
+        engine = self._channels.engine_settings()
+        for peer, news in zip(self._peers, self._news(), strict=True):
+            peer.server.answer(messages.reset(news if self._started else engine + news))
+        return self._gather()
+
+    def step(self, actions: Mapping[str, Floats]) -> Tick:
+        if not self._awaits_actions:
+            raise CallOrderError("The Unity game awaits no actions. Call reset() first.")
+        encoded: list[dict[str, bytes]] = [{} for _ in self._peers]
+        for squad, rows in self._roster.share_out(actions):
+            encoded[squad.copy][squad.name] = self._writers[squad.behavior].write(rows)
+        self._awaits_actions = False
+        # Every player gets its actions before any is awaited, so that they step side by side.
+        for peer, news in zip(self._peers, self._news(), strict=True):
+            peer.server.answer(messages.step(encoded[peer.index], news))
+        return self._gather()
+
+    def close(self) -> None:
+        self._awaits_actions = False
+        for peer in self._peers:
+            peer.server.dismiss()  # All at once, so that they quit side by side.
+        self._cleanup.close()
+        self._peers = []
+
+    def _keep(self, peer: Peer, stack: contextlib.ExitStack) -> None:
+        self._peers.append(peer)
+        stack.callback(peer.close)
+
+    def _launch_players(
+        self, game: str, options: UnityOptions, stack: contextlib.ExitStack
+    ) -> None:
+        executable = find_player(game)
+        if executable is None:
+            raise InputError(
+                f"There is no Unity player at '{game}'. Give the path of a build's executable, "
+                f"or '{EDITOR}' to train in the Editor."
+            )
+        try:
+            if options.log_folder is None:
+                logs = Path(tempfile.mkdtemp(prefix="sparring-unity-"))
+                stack.callback(self._discard_unless_needed, logs)
+            else:
+                logs = Path(options.log_folder).absolute()
+                logs.mkdir(parents=True, exist_ok=True)
+            for index in range(options.num_envs):
+                self._keep(Player(index, options, executable, logs), stack)
+        except OSError as error:
+            raise InputError(f"Cannot write the players' logs: {error}.") from error
+
+    def _discard_unless_needed(self, logs: Path) -> None:
+        if not any(isinstance(peer, Player) and peer.has_failed for peer in self._peers):
+            shutil.rmtree(logs, ignore_errors=True)
+
+    def _news(self) -> list[bytes]:
+        return self._channels.take_news([peer.seed for peer in self._peers])
+
+    def _gather(self) -> Tick:
+        for peer in self._peers:
+            self._collect(peer)
+        self._started = self._awaits_actions = True
+        return self._roster.take_tick()
+
+    def _collect(self, peer: Peer) -> None:
+        try:
+            output = peer.receive()
+        except LostError as loss:
+            if not self._started:  # A game that has never worked would only fail again.
+                raise
+            self._roster.cancel(peer.index)
+            output = self._restart(peer, loss)
+        self._read(peer, output)
+
+    def _restart(self, peer: Peer, loss: LostError) -> Any:
+        assert self._seed is not None
+        while True:
+            peer.revive(loss)
+            try:
+                peer.connect(self._seed)
+                parameters = self._channels.all_parameters(peer.seed)
+                peer.server.answer(messages.reset(self._channels.engine_settings() + parameters))
+                return peer.receive()
+            except LostError as another:
+                loss = another
+
+    def _read(self, peer: Peer, output: Any) -> None:
+        body = output.rl_output
+        lists = body.agentInfos
+        for brain in output.rl_initialization_output.brain_parameters:
+            self._brains[peer.index, brain.brain_name] = brain
+        for name in sorted(lists):  # Protobuf's own order differs from run to run.
+            if agents := lists[name]:
+                squad = self._roster.squads.get((peer.index, name)) or self._enrol(
+                    peer, name, agents
+                )
+                self._roster.add(squad, read_entries(squad.behavior, squad.layout, agents))
+        if body.side_channel:
+            self._channels.deliver(body.side_channel)
+
+    def _enrol(self, peer: Peer, name: str, agents: bytes) -> Squad:
+        brain = self._brains.get((peer.index, name))
+        if brain is None:
+            raise GameError(f"{peer.name} sent agents of '{name}' but never described it.")
+        squad = self._roster.enrol(
+            peer.index, name, read_layout(brain, agents, peer.package_version)
+        )
+        self._writers[squad.behavior] = ActionWriter(squad.layout.spec)
+        return squad

@@ -1,0 +1,148 @@
+"""How a Unity behaviour's sensors and actions become a `Spec`, and its numbers `Observations`."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from sparring.contract import Bools, Bytes, Floats, Ints, Observations, Sensor, Spec
+from sparring.errors import GameError
+
+MAX_SENSOR_VALUES = 2**24
+"""As many as four channels of 2048x2048."""
+MAX_ACTION_VALUES = 2**20
+
+# Unity's DimensionProperty
+_NONE, _SPATIAL, _VARIABLE_SIZE = 1, 2, 4
+
+
+@dataclass(frozen=True)
+class UnitySensor:
+    """A sensor as Unity sends it. Equal ones can be read in the same way."""
+
+    shape: tuple[int, ...]
+    channels_last: bool
+    compressed: bool = field(compare=False)
+
+    @classmethod
+    def describe(
+        cls,
+        label: str,
+        shape: Sequence[int],
+        properties: Sequence[int],
+        *,
+        compressed: bool,
+        usually_channels_last: bool,
+    ) -> Self:
+        shape, properties = tuple(map(int, shape)), tuple(properties)
+        if any(dimension & _VARIABLE_SIZE for dimension in properties):
+            raise GameError(
+                f"{label} has a variable length (a Buffer Sensor), which needs attention layers, "
+                "and Sparring has none. Write a fixed number of the nearest entities to a vector "
+                "sensor instead, padded with zeros."
+            )
+        if not shape or min(shape) < 0 or (compressed and (len(shape) != 3 or 0 in shape)):
+            raise GameError(f"{label} has the impossible shape {shape}.")
+        if math.prod(max(length, 1) for length in shape) > MAX_SENSOR_VALUES:
+            raise GameError(
+                f"{label} has the shape {shape}, and the limit is {MAX_SENSOR_VALUES:,} values. "
+                "Lower its resolution."
+            )
+        channels_last = len(shape) == 3 and {
+            (_SPATIAL, _SPATIAL, _NONE): True,
+            (_NONE, _SPATIAL, _SPATIAL): False,
+        }.get(properties, usually_channels_last)
+        return cls(shape, channels_last, compressed)
+
+    @cached_property
+    def sensor(self) -> Sensor:
+        """Only a PNG is known to hold bytes. Raw grids stay floats, so that no value is lost."""
+        shape = (self.shape[2], *self.shape[:2]) if self.channels_last else self.shape
+        return Sensor(shape, image=self.compressed)
+
+
+@dataclass(frozen=True)
+class Layout:
+    sensors: tuple[UnitySensor, ...]
+    continuous: int
+    branches: tuple[int, ...]
+
+    def check(self, behavior: str) -> Self:
+        actions = self.continuous + sum(self.branches)
+        sizes_are_possible = self.continuous >= 0 and min(self.branches, default=1) > 0
+        if not sizes_are_possible or not 0 < actions <= MAX_ACTION_VALUES:
+            raise GameError(
+                f"The behaviour '{behavior}' has {self.continuous} continuous actions and branches "
+                f"of sizes {list(self.branches)}. In its Behavior Parameters, give it from 1 to "
+                f"{MAX_ACTION_VALUES:,} actions and no empty branch."
+            )
+        return self
+
+    def __str__(self) -> str:
+        return (
+            f"sensors {[sensor.shape for sensor in self.sensors]}, "
+            f"{self.continuous} continuous actions and branches {list(self.branches)}"
+        )
+
+    @cached_property
+    def spec(self) -> Spec:
+        return Spec(
+            sensors=tuple(source.sensor for source in self.sensors),
+            branches=self.branches,
+            continuous=self.continuous,
+            bounds=((-1.0, 1.0),) * self.continuous,
+            span=3.0,
+        )
+
+    @cached_property
+    def edges(self) -> Ints:
+        """Sensor s owns the columns of `values` from edges[s] up to edges[s + 1]."""
+        return np.cumsum([0, *(sensor.size for sensor in self.spec.sensors)], dtype=np.int64)
+
+    @cached_property
+    def grids(self) -> Bools:
+        """Which sensors have rank 3."""
+        return np.array([len(source.shape) == 3 for source in self.sensors], np.bool_)
+
+    @cached_property
+    def has_grids(self) -> bool:
+        return bool(self.grids.any())
+
+    def observations(
+        self, values: Floats, allowed: Bools, pictures: Mapping[tuple[int, int], Bytes]
+    ) -> Observations:
+        """From all sensors' raw values side by side, and the PNG ones by (row, sensor)."""
+        rows = len(values)
+        if not self.has_grids:
+            return Observations(values, np.empty((rows, 0), np.uint8), allowed)
+        vectors, pixels = [np.empty((rows, 0), np.float32)], [np.empty((rows, 0), np.uint8)]
+        for index, source in enumerate(self.sensors):
+            raw = values[:, self.edges[index] : self.edges[index + 1]].reshape(rows, *source.shape)
+            if source.channels_last:
+                raw = raw.transpose(0, 3, 1, 2)
+            # Compression is each agent's own setting, so a behaviour can mix both kinds.
+            if source.compressed:
+                block = np.empty(raw.shape, np.uint8)
+                for row in range(rows):
+                    picture = pictures.get((row, index))
+                    block[row] = _as_bytes(raw[row], index) if picture is None else picture
+                pixels.append(block.reshape(rows, source.sensor.size))
+            else:
+                for (row, sensor), picture in pictures.items():
+                    if sensor == index:
+                        raw[row] = picture / np.float32(255)
+                vectors.append(raw.reshape(rows, source.sensor.size))
+        return Observations(np.ascontiguousarray(np.hstack(vectors)), np.hstack(pixels), allowed)
+
+
+def _as_bytes(raw: Floats, sensor: int) -> Floats:
+    if not ((raw >= 0) & (raw <= 1)).all():
+        raise GameError(
+            f"Sensor {sensor} is a PNG image on some agents, and has values outside 0 to 1 on "
+            "others. Give it the same Compression Type on all agents of the behaviour."
+        )
+    scaled: Floats = np.rint(raw * 255)
+    return scaled

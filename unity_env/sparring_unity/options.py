@@ -1,0 +1,138 @@
+"""What a user can say about a Unity game: how it is run, and its environment parameters."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeAlias
+
+from sparring.errors import InputError
+
+if TYPE_CHECKING:
+    from mlagents_envs.side_channel import SideChannel
+
+EDITOR = "unity"
+"""The name of the game that is played in the Unity Editor."""
+EDITOR_PORT = 5004
+FIRST_PLAYER_PORT = 5005
+
+_INT32_MAX = 2**31 - 1
+_FLOAT32_MAX = 3.4e38
+
+
+@dataclass(frozen=True)
+class UnityOptions:
+    """Names and defaults are those of `mlagents-learn`."""
+
+    num_envs: int = 1
+    seed: int | None = None
+    """Player i gets seed + i, once, when it connects. None: the seed of the first `reset`."""
+    base_port: int | None = None
+    """Player i gets base_port + i, or any free port if that is taken or base_port is 0.
+
+    None: 5004 for the Editor, 5005 for players.
+    """
+    timeout_wait: float = 60.0
+    """Seconds to wait for a connection, or for a player's step. The Editor may pause for ever."""
+    no_graphics: bool = False
+    env_args: Sequence[str] = ()
+    num_areas: int = 1
+    log_folder: Path | None = None
+    """For the players' logs. None: a temporary folder, kept only if a player fails."""
+    max_lifetime_restarts: int = 10
+    """How often each player may crash or hang and be restarted. -1: no limit."""
+
+    time_scale: float = 20.0
+    width: int = 84
+    height: int = 84
+    quality_level: int = 5
+    target_frame_rate: int = -1
+    capture_frame_rate: int = 60
+
+    side_channels: Sequence["SideChannel"] = ()
+    """Your own. What they queue goes once to every player, and they hear from every player."""
+
+    def __post_init__(self) -> None:
+        lowest = {
+            "num_envs": 1,
+            "num_areas": 1,
+            "max_lifetime_restarts": -1,
+            "width": 0,
+            "height": 0,
+            "quality_level": 0,
+            "target_frame_rate": -1,
+            "capture_frame_rate": 0,
+        }
+        for name, low in lowest.items():
+            if not low <= (value := getattr(self, name)) <= _INT32_MAX:
+                raise InputError(f"{name} must be from {low} to {_INT32_MAX}, not {value}.")
+        if not self.timeout_wait > 0:
+            raise InputError(f"timeout_wait must be above 0, not {self.timeout_wait}.")
+        if not 0 < self.time_scale <= _FLOAT32_MAX:
+            raise InputError(f"time_scale must be finite and above 0, not {self.time_scale}.")
+        if self.base_port is not None and not 0 <= self.base_port <= 65536 - self.num_envs:
+            raise InputError(
+                f"base_port must be from 0 to {65536 - self.num_envs}, not {self.base_port}."
+            )
+        if isinstance(self.env_args, str):
+            raise InputError("env_args must be a list of arguments, not one string.")
+        ids = [channel.channel_id for channel in self.side_channels]
+        if len(set(ids)) < len(ids):
+            raise InputError("Two of the side channels have the same id. Pass only one of them.")
+
+
+def check_numbers(what: str, *numbers: float) -> None:
+    """Unity keeps parameters as 32-bit floats."""
+    for number in numbers:
+        if math.isnan(number) or abs(number) > _FLOAT32_MAX:
+            raise InputError(f"{what} must be finite, not {number}.")
+
+
+def _check_interval(low: float, high: float) -> None:
+    check_numbers("A sampler's interval", low, high)
+    if low > high:
+        raise InputError(f"A sampler's interval runs backwards, from {low} to {high}. Swap them.")
+
+
+# Unity draws from a sampler each time that the scene reads the parameter. Each player's seed is
+# added to the sampler's; without one, the parameter's name gives it.
+
+
+@dataclass(frozen=True)
+class Uniform:
+    min_value: float
+    max_value: float
+    seed: int | None = None
+
+    def __post_init__(self) -> None:
+        _check_interval(self.min_value, self.max_value)
+
+
+@dataclass(frozen=True)
+class Gaussian:
+    mean: float
+    st_dev: float
+    seed: int | None = None
+
+    def __post_init__(self) -> None:
+        check_numbers("A gaussian sampler's mean and st_dev", self.mean, self.st_dev)
+        if self.st_dev < 0:
+            raise InputError(f"A gaussian sampler's st_dev cannot be negative: {self.st_dev}.")
+
+
+@dataclass(frozen=True)
+class MultiRangeUniform:
+    """Uniform over the union of the intervals."""
+
+    intervals: tuple[tuple[float, float], ...]
+    seed: int | None = None
+
+    def __post_init__(self) -> None:
+        if not self.intervals or any(len(interval) != 2 for interval in self.intervals):
+            raise InputError("A multirangeuniform sampler needs intervals of two numbers each.")
+        for low, high in self.intervals:
+            _check_interval(low, high)
+
+
+Sampler: TypeAlias = Uniform | Gaussian | MultiRangeUniform
+Parameter: TypeAlias = float | Sampler

@@ -1,0 +1,213 @@
+"""The other end of one connection: the Unity Editor, or a built player that we launch."""
+
+import contextlib
+import logging
+from abc import ABC, abstractmethod
+from pathlib import Path
+from typing import Any
+
+from sparring.errors import GameClosedError, GameError, InputError
+from sparring_unity import messages
+from sparring_unity.options import EDITOR_PORT, FIRST_PLAYER_PORT, UnityOptions
+from sparring_unity.process import PlayerProcess
+from sparring_unity.server import HungUpError, PortBusyError, Server
+
+log = logging.getLogger("sparring")
+
+_POLL_SECONDS = 0.05
+_SECONDS_TO_QUIT = 5.0
+_SECONDS_BEFORE_PAUSE_NOTICE = 10.0
+
+
+class LostError(GameError):
+    """The game's state is gone, but `Peer.revive` may bring a fresh one."""
+
+
+class Peer(ABC):
+    name: str
+    server: Server
+
+    def __init__(self, index: int, options: UnityOptions) -> None:
+        self.index, self.options = index, options
+        self.connected = False
+        self.restarts = 0
+        self.seed = 0
+        self.package_version = ""
+        self._greeting: Any = None
+
+    def connect(self, run_seed: int) -> None:
+        """Shake hands. Unity then waits for its first command."""
+        greeting = self._greeting or self.receive().rl_initialization_output
+        self._greeting = None
+        version = greeting.communication_version
+        if messages.major_version(version) != messages.major_version(messages.API_VERSION):
+            raise GameError(
+                f"{self.name} speaks version '{version}' of the ML-Agents protocol, and Sparring "
+                f"speaks {messages.API_VERSION}. Use com.unity.ml-agents 1.0 or later."
+            )
+        self.package_version = greeting.package_version
+        # A restarted game must not replay the episodes that it has already given.
+        self.seed = (run_seed + self.index + self.restarts * self.options.num_envs) % 2**31
+        self.server.answer(messages.welcome(self.seed, self.options.num_areas))
+        self.receive()
+        self.connected = True
+
+    def receive(self) -> Any:
+        """The next `UnityOutputProto`, which must be answered."""
+        polls = 0  # Counted, not timed, so that a suspended trainer does not blame the game.
+        try:
+            while (data := self.server.receive(_POLL_SECONDS)) is None:
+                polls += 1
+                self._on_silence(polls * _POLL_SECONDS)
+        except HungUpError:
+            raise self._on_hang_up() from None
+        message = messages.parse(messages.Envelope, data)
+        if message.header.status != messages.OK:
+            self.server.dismiss()
+            raise GameClosedError(f"{self.name} was stopped.")
+        output = message.unity_output
+        if self.connected and not output.HasField("rl_output"):
+            greeting = output.rl_initialization_output
+            if greeting.communication_version:
+                self._greeting = greeting
+                raise LostError(f"{self.name} began again without saying goodbye.")
+        return output
+
+    def revive(self, loss: LostError) -> None:
+        """Get ready to `connect` again, or raise."""
+        self.connected = False
+        self.restarts += 1
+
+    def close(self) -> None:
+        self.server.close()
+
+    @abstractmethod
+    def _on_silence(self, seconds: float) -> None:
+        """Raise if waiting any longer is pointless."""
+
+    @abstractmethod
+    def _on_hang_up(self) -> GameError: ...
+
+
+class Editor(Peer):
+    name = "The Unity Editor"
+
+    def __init__(self, options: UnityOptions) -> None:
+        super().__init__(0, options)
+        if options.num_envs > 1:
+            raise InputError(
+                f"The Editor plays one copy of the game, not {options.num_envs}. "
+                "Build a player and give its path, or leave out --num-envs."
+            )
+        port = EDITOR_PORT if options.base_port is None else options.base_port
+        try:
+            self.server = Server(port, messages.FAREWELL)
+        except PortBusyError as error:
+            raise GameError(
+                f"Port {port} is in use, probably by another trainer. Stop that program, or "
+                "choose another Editor port in Unity (Project Settings > ML-Agents) and give the "
+                "same number as --base-port."
+            ) from error
+        log.info("Listening on port %d. Press Play in the Unity Editor.", self.server.port)
+
+    def revive(self, loss: LostError) -> None:
+        super().revive(loss)
+        log.warning("%s Training goes on with new episodes.", loss)
+
+    def _on_silence(self, seconds: float) -> None:
+        if not self.connected and seconds >= self.options.timeout_wait:
+            raise GameError(
+                f"The Unity Editor did not connect to port {self.server.port} within "
+                f"{self.options.timeout_wait:g} s. Press Play after training has started, in a "
+                "scene with an agent whose Behavior Type is Default. --timeout-wait waits longer."
+            )
+        notice_at = min(_SECONDS_BEFORE_PAUSE_NOTICE, self.options.timeout_wait)
+        if self.connected and seconds - _POLL_SECONDS < notice_at <= seconds:
+            log.info(
+                "Waiting for the Unity Editor: it is paused or closed, or no agent asks for "
+                "decisions. Training goes on when it plays again. Ctrl-C stops."
+            )
+
+    def _on_hang_up(self) -> GameError:
+        return GameClosedError("The Unity Editor was closed.")
+
+
+class Player(Peer):
+    def __init__(self, index: int, options: UnityOptions, executable: Path, logs: Path) -> None:
+        super().__init__(index, options)
+        self.name = f"The player {executable.name}" + (f" #{index}" if options.num_envs > 1 else "")
+        self.has_failed = False
+        self._executable, self._logs = executable, logs
+        self._launch()
+
+    def revive(self, loss: LostError) -> None:
+        limit = self.options.max_lifetime_restarts
+        if self.restarts == limit:
+            raise GameError(
+                f"{loss} No restarts are left (--max-lifetime-restarts is {limit})."
+            ) from None
+        super().revive(loss)
+        log.warning("%s Restarting it.", loss)
+        self._greeting = None
+        self._process.stop(0)
+        self.server.close()
+        self._launch()
+
+    def close(self) -> None:
+        self.server.dismiss()
+        try:
+            self._process.stop(_SECONDS_TO_QUIT if self.connected else 0)
+        finally:
+            super().close()
+
+    def _launch(self) -> None:
+        self.server = self._listen()
+        stem = f"Player-{self.index}" + (f"-restart-{self.restarts}" if self.restarts else "")
+        self._log, self._console = (self._logs / f"{stem}{end}" for end in (".log", ".console.log"))
+        own = list(self.options.env_args)
+        arguments = ["-nographics", "-batchmode"] if self.options.no_graphics else []
+        arguments += ["--mlagents-port", str(self.server.port)]
+        flags = [argument.lower() for argument in own[:-1]]
+        if "-logfile" in flags:
+            self._log = Path(own[flags.index("-logfile") + 1])
+        else:
+            arguments += ["-logFile", str(self._log)]
+        try:
+            self._process = PlayerProcess(self._executable, arguments + own, self._console)
+        except BaseException:
+            self.server.close()
+            raise
+
+    def _listen(self) -> Server:
+        base = FIRST_PLAYER_PORT if self.options.base_port is None else self.options.base_port
+        # A port that was free on 127.0.0.1 can be taken on ::1, or a moment later.
+        for port in (base and base + self.index, 0, 0, 0):
+            with contextlib.suppress(PortBusyError):
+                return Server(port, messages.FAREWELL)
+        raise GameError("Cannot listen on any loopback port. Check the firewall or sandbox.")
+
+    def _on_silence(self, seconds: float) -> None:
+        if ending := self._process.ending():
+            raise self._lost(f"{ending}." if self.connected else f"{ending} before it connected.")
+        limit = self.options.timeout_wait
+        if seconds < limit:
+            return
+        if self.connected:
+            raise self._lost(
+                f"was silent for {limit:g} s (--timeout-wait): it hangs, or no agent whose "
+                "Behavior Type is Default asks for decisions."
+            )
+        raise self._lost(
+            f"did not connect within {limit:g} s (--timeout-wait). Its first scene needs an agent, "
+            "and without a display it needs --no-graphics."
+        )
+
+    def _on_hang_up(self) -> GameError:
+        return self._lost(f"{self._process.ending() or 'dropped its connection'}.")
+
+    def _lost(self, how: str) -> LostError:
+        self.connected, self.has_failed = False, True
+        logs = [self._log] if self._log.is_file() else []
+        if not logs or self._console.stat().st_size:
+            logs.append(self._console)
+        return LostError(f"{self.name} {how} See {' and '.join(map(str, logs))}.")

@@ -1,0 +1,65 @@
+"""Unity's compressed observations: one or more PNG files in a row."""
+
+import io
+import struct
+from collections.abc import Iterator, Sequence
+from itertools import islice
+
+import numpy as np
+from PIL.PngImagePlugin import PngImageFile
+
+from sparring.contract import Bytes
+from sparring.errors import GameError
+
+_SIGNATURE_BYTES = 8
+_CHUNK_FRAME_BYTES = 12
+
+
+def decode_picture(data: bytes, shape: tuple[int, ...], mapping: Sequence[int]) -> Bytes:
+    """The image of `shape`, (channels, height, width).
+
+    `mapping` names each stored channel's target: -1 drops it, and duplicates are averaged.
+    """
+    channels, height, width = shape
+    try:
+        planes = np.concatenate(
+            [_planes(file, height, width) for file in islice(_files(data), channels)]
+        )
+    except (OSError, SyntaxError, ValueError, struct.error) as error:
+        raise GameError(f"it is not a valid PNG file ({error})") from error
+    if not mapping:
+        wanted = [0, 0, 0] if channels == 1 else range(channels)
+        mapping = [*wanted, *[-1] * (len(planes) - len(wanted))]
+    if len(mapping) != len(planes) or set(mapping) - {-1} != set(range(channels)):
+        raise GameError(
+            f"its {len(planes)} stored channels, mapped to {list(mapping)}, "
+            f"do not make the {channels} that it declares"
+        )
+    targets = np.array(mapping)
+    picture = np.empty(shape, np.uint8)
+    for channel in range(channels):
+        sources = planes[targets == channel]
+        picture[channel] = sources[0] if len(sources) == 1 else np.rint(sources.mean(axis=0))
+    return picture
+
+
+def _files(data: bytes) -> Iterator[bytes]:
+    start = 0
+    while start < len(data):
+        end, kind = start + _SIGNATURE_BYTES, b""
+        while kind != b"IEND":
+            length, kind = struct.unpack_from(">I4s", data, end)
+            end += length + _CHUNK_FRAME_BYTES
+        yield data[start:end]
+        start = end
+
+
+def _planes(file: bytes, height: int, width: int) -> Bytes:
+    with PngImageFile(io.BytesIO(file)) as image:
+        # Checked before any unpacking: a small file can claim a vast picture.
+        if image.size != (width, height):
+            raise GameError(
+                f"it is {image.width}x{image.height} pixels, but declares {width}x{height}"
+            )
+        colour = image if image.mode in ("RGB", "RGBA") else image.convert("RGB")
+        return np.asarray(colour).transpose(2, 0, 1)

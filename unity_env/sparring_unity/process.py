@@ -1,0 +1,105 @@
+"""Finding a built player, and running it so that it can never outlive the trainer."""
+
+import contextlib
+import signal
+import subprocess
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from sparring.errors import InputError
+
+_SUFFIXES = {"win32": (".exe",), "darwin": (".app",)}.get(sys.platform, (".x86_64", ".x86"))
+
+# A process of its own, which reads the player's id and kills it when its input ends. The system
+# ends that input when the trainer exits, even by SIGKILL.
+_GUARD = """
+import os, sys
+player = int(sys.stdin.read())
+os.kill(player, 1) if os.name == "nt" else os.killpg(player, 9)
+"""
+
+# Out of the terminal's reach, so that Ctrl-C stops only the trainer, which can then save.
+_DETACHED: dict[str, Any]
+if sys.platform == "win32":
+    _DETACHED = {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP}
+else:
+    _DETACHED = {"start_new_session": True}
+
+
+def find_player(game: str) -> Path | None:
+    """The executable meant by a path, with or without its extension, or by a build's folder.
+
+    mlagents-envs' own search misreads paths that hold brackets, or `.app` in the middle.
+    """
+    path = Path(game).expanduser().absolute()
+    for candidate in (*(Path(f"{path}{suffix}") for suffix in _SUFFIXES), path):
+        if candidate.is_file():
+            return path if path.is_file() else candidate
+        if candidate.suffix == ".app" and candidate.is_dir():
+            return min((candidate / "Contents" / "MacOS").glob("*"), default=None)
+    inside = [
+        file
+        for suffix in _SUFFIXES
+        for file in path.glob(f"*{suffix}")
+        if not file.name.startswith("UnityCrashHandler")
+    ]
+    return find_player(str(inside[0])) if len(inside) == 1 else None
+
+
+class PlayerProcess:
+    def __init__(self, executable: Path, arguments: Sequence[str], console: Path) -> None:
+        with console.open("wb") as output:
+            self._guard = subprocess.Popen(
+                [sys.executable, "-I", "-S", "-c", _GUARD],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                bufsize=0,
+                **_DETACHED,
+            )
+            try:
+                self._player = subprocess.Popen(
+                    [executable, *arguments],
+                    stdin=subprocess.DEVNULL,
+                    stdout=output,
+                    stderr=output,
+                    **_DETACHED,
+                )
+            except OSError as error:
+                self._guard.communicate()
+                remedy = (
+                    "Make it executable (chmod +x)."
+                    if isinstance(error, PermissionError)
+                    else "Check that it is a player built for this system."
+                )
+                raise InputError(
+                    f"Cannot start {executable}: {error.strerror}. {remedy}"
+                ) from error
+        assert self._guard.stdin
+        self._guard.stdin.write(b"%d" % self._player.pid)
+
+    def ending(self) -> str | None:
+        """How the player ended, or None while it runs."""
+        code = self._player.poll()
+        if code is None:
+            return None
+        if code < 0:
+            return f"was ended by signal {-code} ({signal.strsignal(-code)})"
+        return f"exited with code {code}"
+
+    def stop(self, patience: float) -> None:
+        """Give the player some seconds to leave, then kill it and whatever it started."""
+        try:
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                self._player.wait(patience)
+        finally:
+            assert self._guard.stdin
+            self._guard.stdin.close()
+            # A fork of the trainer would hold the guard's input open, so do not count on it.
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                self._guard.wait(2)
+            for process in (self._player, self._guard):
+                process.kill()
+                process.wait()

@@ -1,0 +1,260 @@
+"""Unity's agents as the contract's slots, and their entries as outcomes and requests."""
+
+import logging
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from sparring.contract import (
+    NO_SLOTS,
+    Bools,
+    Events,
+    Floats,
+    Ints,
+    Observations,
+    Outcomes,
+    Requests,
+    Seats,
+    Spec,
+    Tick,
+)
+from sparring.errors import GameError, InputError
+from sparring.jit import jit
+from sparring_unity.layout import Layout
+
+log = logging.getLogger("sparring")
+
+_VACANT = -(2**63)
+
+
+@dataclass(slots=True)
+class Entries:
+    """What one team's agents said in one step, in order. An id can occur more than once."""
+
+    ids: Ints
+    rewards: Floats
+    group_rewards: Floats
+    done: Bools
+    interrupted: Bools
+    observations: Observations
+
+
+@jit
+def _seat_agents(
+    ids: Ints, done: Bools, rewards: Floats, holders: Ints, used: int
+) -> tuple[Ints, Ints, Floats, Ints, Ints, int]:
+    """Match entries to seats, in order. `holders` has each seat's id, and room for all newcomers.
+
+    A seated agent always owes an outcome. One that asks for a decision and then speaks again in
+    the same step never takes that action, so both entries count as one.
+
+    Returns the outcomes' rows, seats and rewards, the requests' rows and seats, and the seats used.
+    """
+    seat_of = {holders[seat]: seat for seat in range(used) if holders[seat] != _VACANT}
+    vacant = [seat for seat in range(used - 1, -1, -1) if holders[seat] == _VACANT]
+    outcome_seats = np.full(len(ids), -1)
+    request_seats = np.full(len(ids), -1)
+    asked_in_row = np.full(len(holders), -1)
+    rewards = rewards.copy()
+    for row in range(len(ids)):
+        agent = ids[row]
+        if agent in seat_of:
+            seat = seat_of[agent]
+            earlier = asked_in_row[seat]
+            if earlier < 0:
+                outcome_seats[row] = seat
+            else:
+                outcome_seats[row] = outcome_seats[earlier]
+                rewards[row] += rewards[earlier]
+                outcome_seats[earlier] = request_seats[earlier] = -1
+        elif done[row]:
+            continue  # It ended without ever acting.
+        else:
+            if not vacant:
+                vacant.append(used)
+                used += 1
+            seat = seat_of[agent] = vacant.pop()
+            holders[seat] = agent
+        if done[row]:
+            del seat_of[agent]
+            holders[seat], asked_in_row[seat] = _VACANT, -1
+            vacant.append(seat)
+        else:
+            request_seats[row], asked_in_row[seat] = seat, row
+    outcomes, requests = np.nonzero(outcome_seats >= 0)[0], np.nonzero(request_seats >= 0)[0]
+    return (
+        outcomes,
+        outcome_seats[outcomes],
+        rewards[outcomes],
+        requests,
+        request_seats[requests],
+        used,
+    )
+
+
+class Squad:
+    """The agents of one behaviour and team in one copy of the game.
+
+    Its slots stay its own, so a slot never changes sides.
+    """
+
+    def __init__(
+        self, copy: int, name: str, behavior: str, team: int, layout: Layout, teams: list[int]
+    ) -> None:
+        self.copy, self.name, self.behavior, self.layout = copy, name, behavior, layout
+        self.requests = 0
+        self._team = team
+        self._team_of_slot = teams
+        self._slots = NO_SLOTS
+        self._holders = NO_SLOTS
+        self._asking = NO_SLOTS
+        self._done: Bools = np.empty(0, np.bool_)
+
+    def admit(self, entries: Entries, rewards: Floats) -> Events:
+        used = len(self._slots)
+        if len(self._holders) < used + len(entries.ids):
+            self._holders = np.append(self._holders, np.full(len(entries.ids), _VACANT))
+        told, told_seats, rewards, asking, asking_seats, now_used = _seat_agents(
+            entries.ids, entries.done, rewards, self._holders, used
+        )
+        if now_used > used:
+            first = len(self._team_of_slot)
+            self._team_of_slot += [self._team] * (now_used - used)
+            self._slots = np.append(self._slots, np.arange(first, len(self._team_of_slot)))
+        self.requests, self._asking, self._done = len(asking), asking, entries.done
+
+        def observed(rows: Ints) -> Observations:
+            everyone = len(rows) == len(entries.ids)
+            return entries.observations if everyone else entries.observations.take(rows)
+
+        ended = entries.done[told]
+        truncated = ended & entries.interrupted[told]
+        return Events(
+            Outcomes(
+                self._slots[told_seats], rewards, observed(told), ended ^ truncated, truncated
+            ),
+            Requests(self._slots[asking_seats], observed(asking)),
+        )
+
+    def for_unity(self, actions: Floats) -> Floats:
+        """A row for every entry that was not an ending: zeros if its request was withdrawn."""
+        expected = len(self._done) - np.count_nonzero(self._done)
+        if expected == len(actions):
+            return actions
+        padded = np.zeros((len(self._done), actions.shape[1]), np.float32)
+        padded[self._asking] = actions
+        return padded[~self._done]
+
+    def vacate(self) -> Ints:
+        """Forget every agent, and return the slots that were held."""
+        held: Ints = self._slots[self._holders[: len(self._slots)] != _VACANT]
+        self._holders[:] = _VACANT
+        return held
+
+
+class Roster:
+    """All squads of all copies of a game. It gathers a tick, and shares out the actions."""
+
+    def __init__(self) -> None:
+        self.specs: dict[str, Spec] = {}
+        self.squads: dict[tuple[int, str], Squad] = {}
+        self._layouts: dict[str, Layout] = {}
+        self._teams: dict[str, list[int]] = {}
+        self._events: dict[str, list[Events]] = {}
+        self._waiting: dict[str, list[Squad]] = {}
+        self._warned_of_groups = False
+
+    def enrol(self, copy: int, name: str, layout: Layout) -> Squad:
+        """`name` is Unity's: `Behavior?team=N`."""
+        match = re.fullmatch(r"(.*)\?team=(-?[0-9]{1,10})", name, re.DOTALL)
+        behavior, team = (match[1], int(match[2])) if match else (name, 0)
+        known = self._layouts.setdefault(behavior, layout)
+        if layout != known:
+            raise GameError(
+                f"Some agents of the behaviour '{behavior}' have {known}, and others {layout}. "
+                "Make them alike, or give them different Behavior Names."
+            )
+        self.specs[behavior] = known.spec
+        squad = Squad(copy, name, behavior, team, known, self._teams.setdefault(behavior, []))
+        return self.squads.setdefault((copy, name), squad)
+
+    def seats(self, behavior: str) -> Seats:
+        teams = np.array(self._teams[behavior], np.int64)
+        return Seats(np.full(len(teams), -1, np.int64), teams)
+
+    def add(self, squad: Squad, entries: Entries) -> None:
+        rewards = entries.rewards
+        if np.count_nonzero(entries.group_rewards):
+            rewards = rewards + entries.group_rewards
+            if not self._warned_of_groups:
+                self._warned_of_groups = True
+                log.warning(
+                    "The behaviour '%s' gets group rewards. They are added to each agent's own, "
+                    "so an agent that leaves early gets no credit for what its group earns later.",
+                    squad.behavior,
+                )
+        self._events.setdefault(squad.behavior, []).append(squad.admit(entries, rewards))
+        self._waiting.setdefault(squad.behavior, []).append(squad)
+
+    def cancel(self, copy: int) -> None:
+        """Drop the open episodes of a copy that has added nothing to this tick."""
+        for squad in self.squads.values():
+            if squad.copy == copy and len(slots := squad.vacate()):
+                spec = squad.layout.spec
+                events = Events(Outcomes.empty(spec), Requests.empty(spec), slots)
+                self._events.setdefault(squad.behavior, []).append(events)
+
+    def clear(self) -> None:
+        for squad in self.squads.values():
+            squad.vacate()
+        self._events, self._waiting = {}, {}
+
+    def take_tick(self) -> Tick:
+        events, self._events = self._events, {}
+        return {
+            name: parts[0] if len(parts) == 1 else _join(parts) for name, parts in events.items()
+        }
+
+    def share_out(self, actions: Mapping[str, Floats]) -> list[tuple[Squad, Floats]]:
+        """The actions of each squad that awaits some, as Unity counts them."""
+        shares = list(self._shares(actions))
+        self._waiting = {}
+        return shares
+
+    def _shares(self, actions: Mapping[str, Floats]) -> Iterator[tuple[Squad, Floats]]:
+        for behavior, squads in self._waiting.items():
+            shape = sum(squad.requests for squad in squads), self.specs[behavior].action_size
+            rows = actions.get(behavior)
+            if not shape[0]:
+                rows = np.empty(shape, np.float32)
+            if rows is None or rows.shape != shape:
+                raise InputError(
+                    f"The behaviour '{behavior}' needs actions of shape {shape}, "
+                    f"not {None if rows is None else rows.shape}."
+                )
+            start = 0
+            for squad in squads:
+                share = squad.for_unity(rows[start : start + squad.requests])
+                start += squad.requests
+                if len(share):
+                    yield squad, share
+
+
+def _join(parts: list[Events]) -> Events:
+    outcomes, requests = [part.outcomes for part in parts], [part.requests for part in parts]
+    return Events(
+        Outcomes(
+            np.concatenate([block.slots for block in outcomes]),
+            np.concatenate([block.rewards for block in outcomes]),
+            Observations.join([block.observations for block in outcomes]),
+            np.concatenate([block.terminated for block in outcomes]),
+            np.concatenate([block.truncated for block in outcomes]),
+        ),
+        Requests(
+            np.concatenate([block.slots for block in requests]),
+            Observations.join([block.observations for block in requests]),
+        ),
+        np.concatenate([part.cancelled for part in parts]),
+    )

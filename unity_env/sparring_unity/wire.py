@@ -1,0 +1,215 @@
+"""One behaviour's agents and actions between protobuf bytes and arrays, a whole batch at a time.
+
+A protobuf message is a run of fields. Each has a tag, number * 8 + type, and then a varint, a fixed
+4 or 8 bytes, or a length and that many bytes. Every read here is held to its field's end.
+"""
+
+import numpy as np
+
+from sparring.contract import Bools, Bytes, Floats, Ints, Spec
+from sparring.jit import jit
+
+_VARINT, _FIXED64, _SIZED, _FIXED32 = 0, 1, 2, 5
+
+_ITEM = 1 * 8 + _SIZED  # of ListAgentInfoProto and ListAgentActionProto
+# AgentInfoProto
+_REWARD = 7 * 8 + _FIXED32
+_DONE = 8 * 8 + _VARINT
+_MAX_STEP_REACHED = 9 * 8 + _VARINT
+_ID = 10 * 8 + _VARINT
+_ONE_MASK, _PACKED_MASKS = 11 * 8 + _VARINT, 11 * 8 + _SIZED
+_OBSERVATION = 13 * 8 + _SIZED
+_GROUP_REWARD = 15 * 8 + _FIXED32
+# ObservationProto and its FloatData
+_COMPRESSED_DATA = 3 * 8 + _SIZED
+_FLOAT_DATA = 4 * 8 + _SIZED
+_ONE_FLOAT, _PACKED_FLOATS = 1 * 8 + _FIXED32, 1 * 8 + _SIZED
+# AgentActionProto
+_LEGACY_ACTIONS = 1 * 8 + _SIZED
+_CONTINUOUS_ACTIONS = 6 * 8 + _SIZED
+_DISCRETE_ACTIONS = 7 * 8 + _SIZED
+
+FINE, WRONG_SENSOR_COUNT, WRONG_SENSOR_SIZE, WRONG_MASK_SIZE = range(4)
+_COMPRESSED = -1
+
+
+class DamagedError(Exception):
+    """The bytes are not protobuf."""
+
+
+@jit
+def _varint(data: Bytes, at: int, end: int) -> tuple[int, int]:
+    """The value, and where it ends."""
+    value = 0
+    for shift in range(0, 70, 7):
+        if at >= end:
+            break
+        byte = int(data[at])
+        at += 1
+        value |= (byte & 0x7F) << shift
+        if byte < 0x80:
+            return value, at
+    raise DamagedError
+
+
+@jit
+def _field(data: Bytes, at: int, end: int) -> tuple[int, int, int]:
+    """The tag, and where the field's content starts and ends."""
+    tag, start = _varint(data, at, end)
+    kind = tag & 7
+    if kind == _VARINT:
+        length = _varint(data, start, end)[1] - start
+    elif kind == _SIZED:
+        length, start = _varint(data, start, end)
+    else:
+        length = 4 if kind == _FIXED32 else 8 if kind == _FIXED64 else -1
+    if tag < 8 or not 0 <= length <= end - start:
+        raise DamagedError
+    return tag, start, start + length
+
+
+@jit
+def _copy(data: Bytes, start: int, end: int, target: Bytes) -> None:
+    source = data[start:end]
+    for index in range(min(len(source), len(target))):
+        target[index] = source[index]
+
+
+@jit
+def find_agents(data: Bytes) -> Ints:
+    """Where each agent starts and ends in a `ListAgentInfoProto`: (rows, 2)."""
+    bounds = []
+    at = np.int64(0)
+    while at < len(data):
+        tag, start, at = _field(data, at, len(data))  # type: ignore[arg-type, assignment]
+        if tag == _ITEM:
+            bounds.append(start)
+            bounds.append(at)  # type: ignore[arg-type]
+    return np.array(bounds, np.int64).reshape(-1, 2)
+
+
+@jit
+def _read_observation(data: Bytes, at: int, end: int, target: Bytes) -> int:
+    """Copy as many floats as fit, and say how many there were, or that there is a picture."""
+    filled, compressed = 0, False
+    while at < end:
+        tag, inner, at = _field(data, at, end)
+        if tag == _COMPRESSED_DATA:
+            compressed = at > inner
+        while tag == _FLOAT_DATA and inner < at:
+            inner_tag, start, inner = _field(data, inner, at)
+            if inner_tag in (_PACKED_FLOATS, _ONE_FLOAT):
+                if (inner - start) % 4:
+                    raise DamagedError
+                _copy(data, start, inner, target[filled:])
+                filled += inner - start
+    return _COMPRESSED if compressed else filled // 4
+
+
+@jit
+def read_agents(
+    data: Bytes,
+    agents: Ints,
+    edges: Ints,
+    may_be_compressed: Bools,
+    ids: Ints,
+    rewards: Bytes,
+    flags: Bools,
+    values: Bytes,
+    allowed: Bools,
+    pictures: Ints,
+) -> tuple[int, int, int]:
+    """Fill a row for each of `agents`. Returns FINE or a fault, the sensor, and the count found.
+
+    Sensor s owns the float columns from edges[s] up to edges[s + 1]. Floats are written as bytes.
+
+    - ids (rows,), zeros
+    - rewards (2, rows * 4), zeros: the agent's own, and its group's
+    - flags (2, rows), false: done, and max_step_reached
+    - values (rows, edges[-1] * 4)
+    - allowed (rows, choices), true
+    - pictures (rows, sensors, 2), zeros: where a compressed `ObservationProto` starts and ends
+    """
+    sensors, choices = len(edges) - 1, allowed.shape[1]
+    for row in range(len(agents)):
+        at, end = agents[row, 0], agents[row, 1]
+        sensor = masks = 0
+        while at < end:
+            tag, start, at = _field(data, at, end)
+            if tag == _OBSERVATION:
+                if sensor < sensors:
+                    first, last = edges[sensor], edges[sensor + 1]
+                    count = _read_observation(data, start, at, values[row, 4 * first : 4 * last])
+                    if count == _COMPRESSED and may_be_compressed[sensor]:
+                        pictures[row, sensor, 0], pictures[row, sensor, 1] = start, at
+                    elif count != last - first:
+                        return WRONG_SENSOR_SIZE, sensor, max(count, 0)
+                sensor += 1
+            elif tag == _ID:
+                ids[row] = np.int32(_varint(data, start, at)[0])
+            elif tag in (_REWARD, _GROUP_REWARD):
+                _copy(data, start, at, rewards[int(tag == _GROUP_REWARD), 4 * row :])
+            elif tag in (_DONE, _MAX_STEP_REACHED):
+                flags[int(tag == _MAX_STEP_REACHED), row] = _varint(data, start, at)[0] != 0
+            elif tag in (_PACKED_MASKS, _ONE_MASK):
+                while start < at:
+                    blocked, start = _varint(data, start, at)
+                    if masks < choices:
+                        allowed[row, masks] = blocked == 0
+                    masks += 1
+        if sensor != sensors:
+            return WRONG_SENSOR_COUNT, 0, sensor
+        if flags[0, row]:
+            allowed[row] = True  # An ending carries the mask of an earlier step.
+        elif masks and choices and masks != choices:
+            return WRONG_MASK_SIZE, 0, masks
+    return FINE, 0, 0
+
+
+def _opening(tag: int, length: int) -> bytes:
+    """What comes before a sized field's content."""
+    encoded = bytearray([tag])
+    while length >= 0x80:
+        encoded.append(length & 0x7F | 0x80)
+        length >>= 7
+    return bytes([*encoded, length])
+
+
+class ActionWriter:
+    """Writes rows of actions as a `ListAgentActionProto`.
+
+    All choices are padded to one width, as varints may be, so every row fills the same template.
+    """
+
+    def __init__(self, spec: Spec) -> None:
+        self._continuous = spec.continuous
+        width = max(1, -(-(max(spec.branches, default=1) - 1).bit_length() // 7))
+        self._shifts = 7 * np.arange(width)
+        self._more_follows = np.array([0x80] * (width - 1) + [0])
+        body = b""
+        from_the_end = []
+        for tag, length in (
+            (_DISCRETE_ACTIONS, width * len(spec.branches)),
+            (_CONTINUOUS_ACTIONS, 4 * spec.continuous),
+            (_LEGACY_ACTIONS, 4 * spec.action_size),  # All that packages before 1.7 read.
+        ):
+            from_the_end.append((len(body) + length, len(body)))
+            if length:
+                body = _opening(tag, length) + bytes(length) + body
+        self._template = np.frombuffer(_opening(_ITEM, len(body)) + body, np.uint8)
+        size = len(self._template)
+        self._discrete_bytes, self._continuous_bytes, self._legacy_bytes = (
+            slice(size - start, size - end) for start, end in from_the_end
+        )
+
+    def write(self, actions: Floats) -> bytes:
+        rows = np.empty((len(actions), len(self._template)), np.uint8)
+        rows[:] = self._template
+        floats = np.ascontiguousarray(actions, "<f4").view(np.uint8)
+        rows[:, self._legacy_bytes] = floats
+        rows[:, self._continuous_bytes] = floats[:, : 4 * self._continuous]
+        if actions.shape[1] > self._continuous:
+            choices = actions[:, self._continuous :, None].astype(np.int64)
+            digits = choices >> self._shifts & 0x7F | self._more_follows
+            rows[:, self._discrete_bytes] = digits.reshape(len(actions), -1)
+        return rows.tobytes()
