@@ -91,7 +91,7 @@ class TrainerDQLSimple(Trainer[DQLModel]):
         self._noise: Floats = np.zeros((2, model.architecture.noise_size), np.float32)
         self._noisy = bool(self._noise.size)
         if model_target:
-            model_target.load_state(model.state())
+            _adopt(model_target, model)
 
     @property
     def current_random_chance(self) -> float:
@@ -189,6 +189,8 @@ class TrainerDQLSimple(Trainer[DQLModel]):
         if self.model.normaliser and not self.training_count % self.target_model_update_interval:
             self.model.normaliser.update(buffer.columns["State"][buffer.places(self._normalised)])
             self._normalised = buffer.added
+            if self.model_target:  # It has just taken the weights, and needs the same statistics.
+                self.model_target.copy_from(self.model)
         draws, weights = self._rng.random(batch_size), None
         if self._priorities:
             places, weights = self._priorities.draw(draws, self.priority_correction)
@@ -237,3 +239,12 @@ class TrainerDQLSimple(Trainer[DQLModel]):
         self.model.engine.set_noise(noise[0])
         if self.model_target:
             self.model_target.engine.set_noise(noise[1])
+
+
+def _adopt(target: DQLModel, model: DQLModel) -> None:
+    if target is not model and model.module is not None and target.module is model.module:
+        raise InputError("model_target needs a torch module of its own. Pass model.copy().")
+    try:
+        target.load_state(model.state())
+    except InputError as error:
+        raise InputError(f"model_target must be built like model. {error}") from None

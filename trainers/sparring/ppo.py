@@ -93,6 +93,10 @@ class TrainerPPOSimple(Trainer[PPOModel]):
             self.model.critic_targets(self._read_column("target_values", target_values, rows)),
             self._read_column("advantages", advantages, rows),
         )
+        spec = self.model.spec
+        choices = batch.actions[:, spec.continuous :].astype(np.int64) + spec.branch_edges[:-1]
+        if not np.take_along_axis(seen.masks, choices, 1).all():
+            raise InputError("An action was taken that its mask does not allow.")
         self._update(batch, np.arange(rows)[None], rows)()
 
     @property
@@ -122,7 +126,8 @@ class TrainerPPOSimple(Trainer[PPOModel]):
     def prepare_random_batch(self, batch_size: int) -> Update:
         require_count("batch_size", batch_size)
         batch = self._stored_batch()
-        orders = self._rng.integers(len(batch.actions), size=(1, batch_size))
+        rows = len(batch.actions)
+        orders = self._rng.integers(rows, size=(1, batch_size if rows else 0))
         return self._update(batch, orders, batch_size)
 
     def _decide(self, requests: Requests) -> tuple[Floats, Floats]:
@@ -200,6 +205,8 @@ class TrainerPPOSimple(Trainer[PPOModel]):
         )
 
         def update() -> None:
+            if not orders.size:  # REINFORCE has no finished episode yet.
+                return
             losses = self.model.engine.update_policy(batch, orders, int(batch_size), objective)
             if not math.isfinite(losses.loss):
                 raise DivergedError

@@ -7,9 +7,10 @@ import json
 import os
 import uuid
 import zlib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, TypeAlias
+from urllib.parse import quote
 
 import numpy as np
 import safetensors.numpy
@@ -20,6 +21,16 @@ from sparring.errors import InputError
 
 FORMAT_VERSION = 1
 PARTIAL_SUFFIX = ".partial"
+_MAX_DEPTH = 64
+_MALFORMED = (
+    SafetensorError,
+    ArithmeticError,
+    AttributeError,
+    LookupError,
+    RecursionError,
+    TypeError,
+    ValueError,
+)
 
 State: TypeAlias = dict[str, Any]
 """Nested dicts with text keys, whose leaves are arrays or anything that JSON can hold."""
@@ -37,8 +48,10 @@ def pack(kind: str, state: State) -> bytes:
         rest: State = {}
         for key, value in branch.items():
             if isinstance(value, np.ndarray):
-                name = "/".join(part.replace("/", "//") for part in (*path, key))
-                arrays[name], paths[name] = np.ascontiguousarray(value), [*path, key]
+                name = "/".join(quote(part, safe="") for part in (*path, key))
+                arrays[name], paths[name] = np.asarray(value, order="C"), [*path, key]
+            elif isinstance(value, np.generic):
+                rest[key] = value.item()
             else:
                 rest[key] = without_arrays(value, [*path, key]) if type(value) is dict else value
         return rest
@@ -65,7 +78,7 @@ def unpack(kind: str, data: bytes, source: object) -> State:
             if header["checksum"] != _checksum(header["content"], arrays):
                 raise ValueError("wrong checksum")
             state = _with_arrays(json.loads(header["content"]), arrays)
-    except (SafetensorError, ValueError, LookupError, TypeError, AttributeError) as error:
+    except _MALFORMED as error:
         raise DamagedError(f"{source} is damaged, or is not a Sparring {kind}.") from error
     if version > FORMAT_VERSION:
         raise InputError(
@@ -79,12 +92,22 @@ def unpack(kind: str, data: bytes, source: object) -> State:
 
 def _with_arrays(content: State, arrays: NamedArrays) -> State:
     state: State = content["state"]
+    _check_depth(state.values(), 1)
     for name, (*parents, key) in content["arrays"].items():
         branch = state
         for parent in parents:
             branch = branch[parent]
         branch[key] = arrays[name]
     return state
+
+
+def _check_depth(values: Iterable[Any], depth: int) -> None:
+    """Whoever walks the state later must not run out of stack."""
+    if depth > _MAX_DEPTH:
+        raise ValueError("nested too deeply")
+    for value in values:
+        if isinstance(value, dict | list):
+            _check_depth(value.values() if isinstance(value, dict) else value, depth + 1)
 
 
 def _checksum(content: str, arrays: NamedArrays) -> int:

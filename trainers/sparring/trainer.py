@@ -10,7 +10,8 @@ from numpy.typing import ArrayLike, NDArray
 from sparring import storage
 from sparring.contract import Floats, Ints, Outcomes, Requests
 from sparring.envs.lockstep import Game, LockStepGame
-from sparring.errors import CallOrderError, InputError, require_count
+from sparring.errors import CallOrderError, DivergedError, InputError, require_count
+from sparring.experience.buffer import require_numbers
 from sparring.experience.history import ByActor, EpisodeHistory
 from sparring.experience.recorder import Recorder
 from sparring.experience.saved_rows import with_buffers_opened, with_buffers_saved
@@ -93,6 +94,8 @@ class Trainer(ABC, Generic[AnyModel]):
         except BaseException:
             self.cancel()
             raise
+        if over:
+            self.cancel()  # An actor may have dropped out between two steps.
         self._game_step = 0 if over else game.current_step()
         return over
 
@@ -144,7 +147,7 @@ class Trainer(ABC, Generic[AnyModel]):
 
     def begin_step(self, requests: Requests) -> Floats:
         self._require_recorded()
-        if self.evaluating:
+        if self.evaluating or self._stepped:  # An evaluating step needs no record.
             self.cancel()
         actions = self.act(requests)
         self.steps += not self.evaluating
@@ -182,9 +185,13 @@ class Trainer(ABC, Generic[AnyModel]):
             self._stepped = self._stepped_to_learn = False
 
     def state(self) -> State:
+        model, optimiser = self.model.state(), self.model.engine.optimiser_state()
+        # A loss is taken before its step, so the last step may have diverged unseen.
+        if not all(np.isfinite(a).all() for a in (model["parameters"] | optimiser).values()):
+            raise DivergedError
         return {
-            "model": self.model.state(),
-            "optimiser": self.model.engine.optimiser_state(),
+            "model": model,
+            "optimiser": optimiser,
             "recorder": self._recorder.state(),
             "random": self._rng.bit_generator.state,
             "counts": {name.lstrip("_"): getattr(self, name) for name in self._SAVED},
@@ -194,6 +201,8 @@ class Trainer(ABC, Generic[AnyModel]):
         engine = self.model.engine
         self.model.check_state(state["model"])
         storage.check_arrays(state["optimiser"], engine.optimiser_state(), "optimiser's arrays")
+        if state["counts"].keys() != {name.lstrip("_") for name in self._SAVED}:
+            raise InputError("This state was saved by another kind of trainer.")
         self.model.load_state(state["model"])
         engine.load_optimiser_state(state["optimiser"])
         self._recorder.load_state(state["recorder"])
@@ -219,7 +228,7 @@ class Trainer(ABC, Generic[AnyModel]):
             raise CallOrderError("There is nothing to train on yet. Step and record first.")
 
     def _read_column(self, name: str, values: ArrayLike, rows: int) -> Floats:
-        column = np.array(values, np.float32).ravel()
+        column = require_numbers(name, values).astype(np.float32).ravel()
         if len(column) != rows or not np.isfinite(column).all():
             raise InputError(f"{name} must be {rows} finite numbers.")
         return column

@@ -24,7 +24,7 @@ from sparring.contract import (
     Tick,
 )
 from sparring.envs.options import GameOptions
-from sparring.errors import GameError, InputError
+from sparring.errors import GameError, InputError, require_count
 
 METHODS = ("step", "last_reward", "current_state", "current_step", "is_end", "is_resolved", "reset")
 _MAX_FRAMES_PER_ACTION = 1_000_000
@@ -86,7 +86,10 @@ class LockStepGame:
             out = np.array([self._is_actor_end(actor) for actor in self._everyone], np.bool_)
             terminated |= out[playing]
             over |= bool(out.all())
-        rewards = np.array([game.last_reward(actor) for actor in playing.tolist()], np.float32)
+        rewards = np.empty(len(playing), np.float32)
+        for row, actor in enumerate(playing.tolist()):
+            reward = game.last_reward(actor)
+            rewards[row] = reward if type(reward) is float else _flat(reward, 1, "reward", actor)[0]
         return Outcomes(playing, rewards, self._observe(), terminated, over & ~terminated), over
 
     def _observe(self) -> Observations:
@@ -109,7 +112,8 @@ class LockStepEnvironment(Environment):
         first = games[0]
         _require_methods(first)
         first.reset()
-        self._actors = options.actors or _declared(first, "number_of_actor", 1)
+        actors = options.actors or _declared(first, "number_of_actor", 1)
+        self._actors = require_count("number_of_actor", actors)
         self._spec = _read_spec(first, options)
         self._horizon = options.max_step_horizon
         self._copies = [LockStepGame(game, self._spec, self._actors) for game in games]
@@ -155,7 +159,10 @@ class LockStepEnvironment(Environment):
         return np.asarray(draw(), np.uint8) if draw else None
 
     def close(self) -> None:
-        self._copies = []
+        copies, self._copies = self._copies, []
+        for copy in copies:
+            if callable(close := getattr(copy.game, "close", None)):
+                close()
 
     def _tick(self, outcomes: Outcomes) -> Tick:
         parts = [copy.requests() for copy in self._copies]
@@ -174,9 +181,12 @@ def _require_methods(game: object) -> None:
 
 
 def _flat(values: Any, size: int, what: str, actor: int) -> Any:
-    array = np.asarray(values)
+    try:
+        array = np.asarray(values)
+    except ValueError:
+        raise GameError(f"Actor {actor}'s {what} has rows of different lengths.") from None
     if array.dtype.kind not in "biuf":
-        raise GameError(f"Actor {actor}'s {what} must be {size} numbers, not {values!r:.60}.")
+        raise GameError(f"Actor {actor}'s {what} must be numeric, not {values!r:.60}.")
     if array.size != size:
         raise GameError(f"Actor {actor}'s {what} has {array.size} values, not {size}.")
     return array.ravel()
@@ -192,19 +202,36 @@ def _read_spec(game: Game, options: GameOptions) -> Spec:
         branches, continuous = options.discrete or (), options.continuous or 0
     else:
         choices = _declared(game, "discrete_actions")
-        branches = (choices,) if choices else _declared(game, "discrete_branches", ())
+        if choices is None or np.array_equal(choices, 0):
+            choices = _declared(game, "discrete_branches", ())
+        sizes = np.ravel(choices).tolist()
+        branches = tuple(require_count("A number of discrete actions", size) for size in sizes)
         continuous = _declared(game, "continuous_actions", 0)
-    if not len(branches) and not continuous:
+    continuous = require_count("continuous_actions", continuous, 0)
+    if not branches and not continuous:
         raise InputError(
             f"{type(game).__name__} does not declare its actions. Pass --discrete N or "
             "--continuous N, or give it a discrete_actions or continuous_actions attribute."
         )
-    low = np.broadcast_to(_declared(game, "action_low", -np.inf), continuous).tolist()
-    high = np.broadcast_to(_declared(game, "action_high", np.inf), continuous).tolist()
     state = np.asarray(game.current_state(0))
     sensor = Sensor(state.shape or (1,), image=state.ndim == 3 and state.dtype == np.uint8)
-    bounds = tuple(zip(low, high, strict=True))
-    return Spec((sensor,), tuple(map(int, branches)), int(continuous), bounds)
+    return Spec((sensor,), branches, continuous, _read_bounds(game, continuous))
+
+
+def _read_bounds(game: Game, count: int) -> tuple[tuple[float, float], ...]:
+    problem = InputError(
+        f"action_low and action_high must each be one number or {count}, and low at most high."
+    )
+    try:
+        low, high = (
+            np.broadcast_to(np.asarray(_declared(game, name, limit), np.float64), count)
+            for name, limit in (("action_low", -np.inf), ("action_high", np.inf))
+        )
+    except (TypeError, ValueError):
+        raise problem from None
+    if not (low <= high).all():
+        raise problem
+    return tuple(zip(low.tolist(), high.tolist(), strict=True))
 
 
 def _resolve(game: Game) -> None:

@@ -16,6 +16,17 @@ Fetch: TypeAlias = tuple[str, int, str]
 """A field, how many rows after the sampled one to read it, and its key in the result."""
 
 
+def require_numbers(name: str, values: ArrayLike) -> NDArray[Any]:
+    """`values` as an array of their own numeric type."""
+    try:
+        array = np.asarray(values)
+    except ValueError:
+        raise InputError(f"{name} has rows of different lengths.") from None
+    if array.dtype.kind not in "biuf":
+        raise InputError(f"{name} must be numbers, not {values!r:.60}.")
+    return array
+
+
 class DataType(Enum):
     FLOAT = np.dtype(np.float32)
     INTEGER = np.dtype(np.int64)
@@ -135,17 +146,11 @@ class DataBuffer:
 
     @staticmethod
     def _as_rows(field: DataInfo, value: ArrayLike) -> NDArray[Any]:
-        wrong_type = InputError(f"'{field.name}' takes an array of {field.type.name} values.")
-        try:
-            given = np.asarray(value)
-        except ValueError:
-            raise wrong_type from None
-        if given.dtype.kind not in "biuf":
-            raise wrong_type
+        given = require_numbers(f"'{field.name}'", value)
         with np.errstate(invalid="ignore"):
             rows = given.astype(field.type.value, copy=False)
         if field.type is not DataType.FLOAT and rows is not given and (rows != given).any():
-            raise wrong_type
+            raise InputError(f"'{field.name}' takes {field.type.name} values, not {value!r:.60}.")
         unit = field.unit_length
         if given.ndim > 1 and given.size == len(given) * unit:
             return rows.reshape(len(given), unit)

@@ -79,8 +79,8 @@ class Priorities:
     def load_state(self, state: State | None) -> None:
         self._plant()
         places = self._buffer.places()
+        self._highest = state["highest"] if state else 1.0
         if state and len(state["priorities"]) >= len(places) > 0:
-            self._highest = state["highest"]
             self._catch_up()
             _assign(self._tree, places, state["priorities"][-len(places) :])
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from sparring.contract import Bools, Doubles, Floats, Ints
 from sparring.errors import InputError
+from sparring.experience.buffer import require_numbers
 from sparring.jit import jit
 
 
@@ -61,7 +62,7 @@ def discount_reward(
         kind = reward.dtype if reward.is_floating_point() else torch.get_default_dtype()
         return torch.from_numpy(result).to(kind).to(reward.device)
 
-    given = np.asarray(reward)
+    given = require_numbers("reward", reward)
     returns, valid = _padded_rewards(given.astype(np.float64), sequence_length)
     for time in range(returns.shape[1] - 2, -1, -1):
         returns[:, time] += discount * returns[:, time + 1]
@@ -82,7 +83,7 @@ def _padded_rewards(reward: Doubles, sequence_length: Any) -> tuple[Doubles, Boo
         if reward.ndim == 1:
             raise InputError("A 1-D reward is one final reward per sequence: give sequence_length.")
         return reward, np.ones(reward.shape, np.bool_)
-    lengths = np.asarray(sequence_length)
+    lengths = require_numbers("sequence_length", sequence_length)
     if lengths.shape != reward.shape[:1] or (lengths < 0).any() or (lengths % 1 != 0).any():
         raise InputError(f"sequence_length must be {len(reward)} whole numbers, none negative.")
     longest = int(lengths.max(initial=0))

@@ -13,6 +13,7 @@ from sparring.contract import Floats, NamedArrays, Observations, Requests
 from sparring.engines.architecture import Architecture
 from sparring.engines.selection import build_engine, choose_engine
 from sparring.errors import InputError, require_count
+from sparring.experience.buffer import require_numbers
 from sparring.experience.screening import screen_requests
 from sparring.models.normaliser import Normaliser
 from sparring.storage import State
@@ -42,7 +43,8 @@ class Model(ABC):
         self.engine = build_engine(architecture, self.engine_choice, module=module)
         self.normaliser = Normaliser(self.spec.vector_size) if normalize else None
         self.value_normaliser: Normaliser | None = None
-        self._module = module
+        self.module = module
+        """The user's own network, if it is one."""
         self._rng = np.random.default_rng(self.seed)
         if module is None:
             self.engine.load_parameters(architecture.initial_parameters(self._rng))
@@ -92,6 +94,7 @@ class Model(ABC):
         for what, theirs, ours in (
             ("activation", saved.activation, self.architecture.activation),
             ("convolutions", saved.convolutions, self.architecture.convolutions),
+            ("pixel count", saved.spec.pixel_size, self.spec.pixel_size),
             ("branches", saved.spec.branches, self.spec.branches),
             ("normalisers", sorted(state["normalisers"]), sorted(self._normalisers())),
         ):
@@ -115,29 +118,31 @@ class Model(ABC):
     def copy(self) -> Self:
         """An independent model with the same weights, and no optimiser."""
         twin = copy.copy(self)
-        twin._module, twin._rng, twin.normaliser, twin.value_normaliser = copy.deepcopy(
-            (self._module, self._rng, self.normaliser, self.value_normaliser)
+        twin.module, twin._rng, twin.normaliser, twin.value_normaliser = copy.deepcopy(
+            (self.module, self._rng, self.normaliser, self.value_normaliser)
         )
-        twin.engine = build_engine(self.architecture, self.engine_choice, module=twin._module)
+        twin.engine = build_engine(self.architecture, self.engine_choice, module=twin.module)
         twin.copy_from(self)
         return twin
 
     def read_states(self, states: ArrayLike, mask: ArrayLike | None = None) -> Observations:
         """One state or several, flat or not, as a user passes them."""
-        spec, given = self.spec, np.asarray(states)
+        spec, given = self.spec, require_numbers("states", states)
         size = self.state_size
         whole_rows = given.ndim < 2 or size in (given.size, np.prod(given.shape[1:]))
-        if given.dtype.kind not in "biuf" or given.size % size or not whole_rows:
+        if given.size % size or not whole_rows:
             raise InputError(f"A state is {size} numbers; these have shape {given.shape}.")
         rows = given.reshape(-1, size)
         seen = Observations.blank(spec, len(rows))
-        seen.vectors[:], seen.pixels[:] = np.split(rows, [spec.vector_size], axis=1)
+        with np.errstate(invalid="ignore", over="ignore"):
+            seen.vectors[:], seen.pixels[:] = np.split(rows, [spec.vector_size], axis=1)
         if (seen.pixels != rows[:, spec.vector_size :]).any():
             raise InputError("Pixels must be whole numbers from 0 to 255.")
         if mask is not None:
-            if np.size(mask) != seen.masks.size:
-                raise InputError(f"The mask must be {seen.masks.shape}, not {np.shape(mask)}.")
-            seen.masks[:] = np.reshape(mask, seen.masks.shape)
+            flags = require_numbers("mask", mask)
+            if flags.size != seen.masks.size:
+                raise InputError(f"The mask must be {seen.masks.shape}, not {flags.shape}.")
+            seen.masks[:] = flags.reshape(seen.masks.shape)
         screen_requests(Requests(np.arange(len(rows)), seen), spec, 0)
         return seen
 

@@ -12,7 +12,7 @@ _LOG_ROOT_TWO_PI = 0.5 * math.log(2 * math.pi)
 
 @jit
 def _best_choice(scores: Floats, masks: Bools, row: int, start: int, stop: int, shift: int) -> int:
-    """The first allowed choice with the top score. A final state may allow none: then any will do."""
+    """The first allowed choice with the top score. If a final state allows none, any will do."""
     best = -1
     for ignore_mask in (False, True):
         for choice in range(start, stop):
