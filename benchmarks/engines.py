@@ -128,7 +128,7 @@ def calls() -> None:
 
 def crossover() -> None:
     heading("DQN step", "compiled, µs", "torch, µs", "ratio", "auto picks")
-    for width in (256, 512, 1024, 2048):
+    for width in (256, 512, 768, 1024):
         for rows in (32, 256, 1024):
             network = Architecture(CARTPOLE, "q", (width, width), "relu")
             choice = choose_engine(network, batch_size=rows)

@@ -53,10 +53,10 @@ def random_parameters(architecture, rng):
     }
 
 
-def make_engine(name, architecture, optimiser=ADAM):
+def make_engine(name, architecture, optimiser=ADAM, device="cpu"):
     """The same weights and noise on every call."""
     rng = np.random.default_rng(1)
-    engine = build_engine(architecture, choose_engine(architecture, name))
+    engine = build_engine(architecture, choose_engine(architecture, name, device))
     engine.load_parameters(random_parameters(architecture, rng))
     engine.set_noise(noise_for(architecture))
     engine.set_optimiser(optimiser)
@@ -118,3 +118,33 @@ def assert_close(actual, expected, tolerance=2e-5, label=""):
     np.testing.assert_allclose(
         actual, expected, rtol=0, atol=tolerance * scale + 1e-8, equal_nan=False, err_msg=label
     )
+
+
+def expected_figures(network, parameters, batch, **changes):
+    """What `update` should give."""
+    if network.kind == "q":
+        objective = Q_OBJECTIVE._replace(**changes)
+        return reference.q_figures(network, parameters, batch, objective, noise_for(network))
+    return reference.policy_figures(network, parameters, batch, POLICY_OBJECTIVE)
+
+
+def check_against_definitions(name, network):
+    """Outputs, losses, and each parameter's gradient along a random direction."""
+    engine, batch = make_engine(name, network), random_batch(network, 4 if network.images else 75)
+    parameters, states = engine.parameters(), batch[:2]
+    assert {key: value.shape for key, value in parameters.items()} == network.parameter_shapes
+    for noisy, noise in ((True, noise_for(network)), (False, None)):
+        expected = reference.outputs(network, parameters, *states, noise)
+        assert_close(engine.forward(*states, noisy), expected)
+    assert engine.forward(*(part[:0] for part in states)).shape == (0, network.output_size)
+
+    assert_close(update(engine, network, batch), expected_figures(network, parameters, batch))
+    rng = np.random.default_rng(0)
+    for key, gradient in engine.gradients().items():
+        direction = rng.standard_normal(gradient.shape)
+        ahead, behind = (
+            expected_figures(network, parameters | {key: parameters[key] + step * direction}, batch)
+            for step in (1e-8, -1e-8)
+        )
+        limit = 1e-3 * np.linalg.norm(gradient) + 1e-6
+        assert abs((gradient * direction).sum() - (ahead[0] - behind[0]) / 2e-8) < limit, key

@@ -8,7 +8,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 ACTIVATIONS = {
     "tanh": np.tanh,
     "relu": lambda x: np.maximum(x, 0),
-    "swish": lambda x: x * (1 + np.tanh(x / 2)) / 2,
+    "swish": lambda x: x * np.exp(-np.logaddexp(0, -x)),
 }
 
 

@@ -1,5 +1,6 @@
 """Which engine trains a network, and why."""
 
+import math
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal, TypeAlias, get_args
 
@@ -11,6 +12,11 @@ if TYPE_CHECKING:
     from torch import nn
 
 EngineName: TypeAlias = Literal["auto", "torch", "compiled"]
+
+# Weights in one layer. From about here `benchmarks/engines.py crossover` shows torch level or
+# ahead on one core, and it can use the others too.
+_HUGE_LAYER = 768 * 768
+_LARGE_LAYER, _LARGE_BATCH = 512 * 512, 1024
 
 
 @dataclass(frozen=True)
@@ -46,7 +52,10 @@ def choose_engine(
         return EngineChoice(requested, device, "It was asked for.")
     if obstacle:
         return EngineChoice("torch", device, f"Only torch can {obstacle}.")
-    return EngineChoice("compiled", device, "It is the faster for a dense network on the CPU.")
+    largest = max(map(math.prod, architecture.layer_shapes.values()))
+    if largest >= _HUGE_LAYER or (largest >= _LARGE_LAYER and batch_size >= _LARGE_BATCH):
+        return EngineChoice("torch", device, "Torch is faster for a network this large.")
+    return EngineChoice("compiled", device, "It is faster for a dense network of this size.")
 
 
 def build_engine(

@@ -19,7 +19,7 @@ from sparring.engines.architecture import Architecture
 from sparring.engines.compiled.compiling import primitive
 from sparring.engines.compiled.target import LANES
 
-CHUNK_ROWS = 96
+CHUNK_ROWS = 64
 """Rows that pass through the network together. Memory does not grow with the batch."""
 
 TANH, RELU, SWISH = range(3)
@@ -65,6 +65,7 @@ class Network:
     first_moments: int = 0
     second_moments: int = 0
     zeros: int = 0
+    one: int = 0
     gathered: int = 0
     scratch: int = 0
     # What changes as the network learns.
@@ -113,6 +114,7 @@ class Layout:
         self._place_parameters()
         self._place_workspace(spec.vector_size)
         self.memory = _aligned_zeros(self._size)
+        self.memory[self._network.one] = 1
         self.noise_offsets = self._start_noise()
         """Where in the memory each number of `Engine.set_noise` belongs."""
         records = (
@@ -165,7 +167,7 @@ class Layout:
     def _place_workspace(self, inputs: int) -> None:
         network = self._network
         widest = max(layer.stride for layer in self._layers.values())
-        network.zeros = self._take(widest)
+        network.zeros, network.one = self._take(widest), self._take(1)
         network.gathered = self._take(CHUNK_ROWS * inputs)
         network.scratch = self._take(network.continuous + network.choices)
         # Hidden layers take turns with two buffers, which then stay in the processor's cache.

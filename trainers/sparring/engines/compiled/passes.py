@@ -4,7 +4,7 @@ from sparring.engines.compiled.activations import activate, apply_slopes
 from sparring.engines.compiled.compiling import routine
 from sparring.engines.compiled.layout import Network, layer_of
 from sparring.engines.compiled.matrices import multiply, transpose_square
-from sparring.engines.compiled.simd import Pointer, at, load, store
+from sparring.engines.compiled.simd import Pointer, at
 from sparring.engines.compiled.target import LANES
 
 
@@ -42,24 +42,18 @@ def transpose_weights(net: Network, memory: Pointer) -> None:
 @routine
 def run_backward(net: Network, memory: Pointer, states: Pointer, rows: int, first: bool) -> None:
     """From the last layers' `deltas` to gradients: afresh for the `first` chunk, else added."""
-    zeros = at(memory, net.zeros)
+    zeros, one = at(memory, net.zeros), at(memory, net.one)
     for number in range(net.towers * net.depth - 1, -1, -1):
-        layer = layer_of(net, number)
+        layer, below = layer_of(net, number), layer_of(net, max(number - 1, 0))
+        is_lowest = number % net.depth == 0
+        source, width = states if is_lowest else at(memory, below.values), layer.block_rows - 1
         deltas, stride = at(memory, layer.deltas), layer.stride
         biases = at(memory, net.parameter_count + layer.block)
-        for column in range(0, stride, LANES):
-            total = load(zeros if first else biases, column)
-            for row in range(rows):
-                total = total + load(deltas, row * stride + column)
-            store(biases, column, total)
-
-        is_first_layer = number % net.depth == 0
-        below = layer_of(net, max(number - 1, 0))
-        source, width = states if is_first_layer else at(memory, below.values), layer.block_rows - 1
         weights = at(biases, stride)
-        start, start_row = (zeros, 0 * stride) if first else (weights, stride)
+        multiply(biases, zeros if first else biases, 0, one, 0, 0, deltas, 1, rows, stride)
+        start, start_row = zeros if first else weights, 0 if first else stride
         multiply(weights, start, start_row, source, 1, width, deltas, layer.inputs, rows, stride)
-        if not is_first_layer:
+        if not is_lowest:
             result, transposed = at(memory, below.deltas), at(memory, layer.transposed)
             multiply(result, zeros, 0, deltas, stride, 1, transposed, rows, layer.outputs, width)
             apply_slopes(net.activation, source, at(memory, below.slopes), result, rows * width)

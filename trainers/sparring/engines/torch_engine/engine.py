@@ -25,7 +25,7 @@ from sparring.engines.seam import (
 from sparring.engines.torch_engine import losses
 from sparring.engines.torch_engine.devices import check_device
 from sparring.engines.torch_engine.networks import DescribedNetwork, Network, OwnNetwork
-from sparring.errors import CallOrderError
+from sparring.errors import CallOrderError, InputError
 
 _CHUNK_VALUES = 1 << 22
 """About how many inputs, or units of a layer, a forward pass holds at once."""
@@ -76,6 +76,8 @@ class TorchEngine:
         self._noise.copy_(self._tensor(noise))
 
     def set_optimiser(self, optimiser: Optimiser) -> None:
+        if not self._trained:
+            raise InputError("Your module has no parameters that require a gradient.")
         self._optimiser = optimiser
         self._steps = 0
         self._moments = {
