@@ -143,7 +143,7 @@ def _compiler(runtime: Runtime | None, language: str) -> tuple[list[Path], list[
     if runtime != "dotnet" and find_dotnet() is None and dotnet_available():
         mono = require_mono()  # Its own compiler stops at C# 7.
         command = [mono.executable, mono.libraries / "mcs.exe"]
-        options = ["-langversion:latest", "-debug", "-codepage:utf8"]
+        options = ["-langversion:latest", "-codepage:utf8"]
         framework = mono.framework_references()
     else:
         dotnet = require_dotnet()

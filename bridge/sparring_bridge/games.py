@@ -55,8 +55,8 @@ def open_csharp_game(game: str, options: GameOptions) -> Environment:
     arguments = _arguments(host, game_args)
     arguments.Actors = options.actors or 0
     with _translated(host, InputError):
-        assembly = host.GameAssembly(str(built.assembly), [str(path) for path in built.folders])
-        copies = host.Copies(assembly.FindGame(class_name), arguments, options.num_envs)
+        assembly = host.Loader.Load(str(built.assembly), [str(path) for path in built.folders])
+        copies = host.Copies(host.GameClass.Find(assembly, class_name), arguments, options.num_envs)
     try:
         with _translated(host):
             return CSharpGame(host, copies, options)
@@ -141,9 +141,10 @@ def _describe(copies: Any, options: GameOptions) -> tuple[int, Spec]:
     """The number of actors and their spec, from the options and then from the class."""
     name = copies.Name
     actors = next(n for n in (options.actors, copies.NumberOfActor, 1) if n is not None)
-    branches = tuple(options.discrete if options.discrete is not None else copies.Branches or ())
-    continuous = options.continuous if options.continuous is not None else copies.ContinuousActions
-    continuous = continuous or 0
+    if options.discrete or options.continuous:
+        branches, continuous = tuple(options.discrete or ()), options.continuous or 0
+    else:
+        branches, continuous = tuple(copies.Branches or ()), copies.ContinuousActions or 0
     if not branches and not continuous:
         raise InputError(
             f"{name} does not say what its actions are. Pass --discrete N or --continuous N (and "

@@ -41,7 +41,7 @@ def build_project(project: Path, runtime: Runtime) -> Path:
         record = _run_msbuild(dotnet, project, runtime, scratch)
         inputs = _inputs(record)
         # A file saved during the build may not be in it, so that build is never used again.
-        edited = any(started <= file.stat().st_mtime <= time.time() for file in inputs)
+        edited = any(started < file.stat().st_mtime <= time.time() for file in inputs)
         folder = cached(
             fingerprint([identity, scratch] if edited else [identity], inputs),
             lambda new: shutil.copytree(scratch / "out", new, dirs_exist_ok=True),

@@ -108,7 +108,12 @@ namespace Sparring.GameHost
             }
 
             var text = (string)value;
-            if (type.IsEnum) return Enum.Parse(type, text, ignoreCase: true);
+            if (type.IsEnum)
+            {
+                object choice = Enum.Parse(type, text, ignoreCase: true);
+                if (!Enum.IsDefined(type, choice) && !type.IsDefined(typeof(FlagsAttribute))) throw new FormatException();
+                return choice;
+            }
             TypeCode code = Type.GetTypeCode(type);
             if (code < TypeCode.SByte || code > TypeCode.Decimal) return Convert.ChangeType(text, type, CultureInfo.InvariantCulture);
 

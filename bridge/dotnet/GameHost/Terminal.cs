@@ -31,12 +31,7 @@ namespace Sparring.GameHost
                 + string.Concat(frames.Take(FramesShown).Select(Describe));
         }
 
-        // Only games are loaded from memory.
-        private static bool IsInGame(StackFrame frame)
-        {
-            Assembly assembly = frame.GetMethod()?.DeclaringType?.Assembly;
-            return assembly != null && !assembly.IsDynamic && assembly.Location == "";
-        }
+        private static bool IsInGame(StackFrame frame) => Loader.IsFromGame(frame.GetMethod()?.DeclaringType?.Assembly);
 
         private static string Describe(StackFrame frame)
         {

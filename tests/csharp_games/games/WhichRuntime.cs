@@ -1,0 +1,1 @@
+System.Console.WriteLine(System.Type.GetType("Mono.Runtime") is null ? "dotnet" : "mono");
