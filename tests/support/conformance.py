@@ -13,12 +13,14 @@ log. It returns them, so that a test can assert that the cases it meant to cover
 `play` and `Referee` hold a game without a log to the rules alone.
 """
 
+import itertools
 from collections import defaultdict
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from sparring.contract import DEFAULT_BEHAVIOR
+from sparring.envs.checker import random_actions
 
 TERMINATED, TRUNCATED, CANCELLED = "terminated", "truncated", "cancelled"
 
@@ -120,7 +122,10 @@ class Referee:
                 episodes.pop(slot).ending = TERMINATED if outcomes.terminated[row] else TRUNCATED
 
     def _answer(self, behavior, spec, requests):
-        actions = random_legal_actions(spec, requests.observations.masks, self._random)
+        masks = requests.observations.masks
+        for first, last in itertools.pairwise(spec.branch_edges):
+            assert masks[:, first:last].any(axis=1).all(), "a request allows no choice in a branch"
+        actions = random_actions(spec, masks, self._random)
         self._slots_used[behavior] = max(self._slots_used[behavior], requests.slots.max() + 1)
         seats = self.environment.seats(behavior)
         for name, array in (("arenas", seats.arenas), ("teams", seats.teams)):
@@ -140,19 +145,8 @@ class Referee:
             )
             assert (episode.arena, episode.team) == seat, f"slot {slot} changed seats in an episode"
             episode.actions.append(actions[row].copy())
-            episode.masks.append(requests.observations.masks[row].copy())
+            episode.masks.append(masks[row].copy())
         return actions
-
-
-def random_legal_actions(spec, masks, random):
-    """Rows of `Spec.game_actions`. The continuous values often reach their bounds."""
-    raw = np.empty((len(masks), spec.action_size), np.float32)
-    raw[:, : spec.continuous] = random.normal(0, spec.span, (len(masks), spec.continuous))
-    for branch in range(len(spec.branches)):
-        allowed = masks[:, spec.branch_edges[branch] : spec.branch_edges[branch + 1]]
-        assert allowed.any(axis=1).all(), f"a request allows no choice in branch {branch}"
-        raw[:, spec.continuous + branch] = (random.random(allowed.shape) + allowed).argmax(axis=1)
-    return spec.game_actions(raw)
 
 
 def compare_with_log(seen, log):

@@ -10,7 +10,7 @@ from support.conformance import TERMINATED, TRUNCATED, Episode
 class Diary(gymnasium.Env):
     """Random observations in one reused buffer. It ends at random, or else at a time limit.
 
-    `mask` says how it tells its mask: by "info", in the "observation", by a "method", or not at all.
+    It tells its `mask` by "info", in the "observation", by a "method", or not at all.
     """
 
     metadata = {"render_modes": ["rgb_array"]}  # noqa: RUF012
@@ -62,6 +62,11 @@ class Diary(gymnasium.Env):
 
     def close(self):
         self.closed = True
+
+
+class Brittle(Diary):
+    def step(self, action):
+        raise KeyError("lost")
 
 
 class Echo(gymnasium.Env):

@@ -52,4 +52,4 @@ def _missing_dependency(error: Exception) -> InputError | None:
 
 def _is_library(filename: str) -> bool:
     folders = (sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
-    return filename.startswith("<") or any(map(Path(filename).is_relative_to, folders))
+    return filename.startswith("<frozen") or any(map(Path(filename).is_relative_to, folders))

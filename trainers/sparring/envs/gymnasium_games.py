@@ -1,10 +1,12 @@
 """Gymnasium's single and vector environments behind the contract. A copy's slot is its index."""
 
+import copy
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from gymnasium.vector import AutoresetMode
+from gymnasium import Wrapper
+from gymnasium.vector import AutoresetMode, SyncVectorEnv
 
 from sparring.contract import (
     DEFAULT_BEHAVIOR,
@@ -66,16 +68,17 @@ class GymnasiumCopies(_Gymnasium):
     def __init__(self, games: Sequence[Any]) -> None:
         super().__init__(games, len(games), games[0].observation_space, games[0].action_space)
         self._rows = row_views(self._current)
-        self._steps = [game.step for game in games]
         self._mask_methods = [self._mask_method(game) for game in games]
         self._singles = self._codec.action_layout.singles
         # The short path copies an unmasked Box straight into its row, seen in the Box's shape.
         root = self._codec.observation_layout.root
         plain = root["kind"] == "values" and not any(self._mask_methods)
         self._plain_shape = tuple(root["shape"]) if plain else None
-        self._plain_rows = self._current.vectors.reshape(
-            len(games), *root["shape"] if plain else [-1]
-        )
+        self._lanes = [
+            (row, game.step, vector.reshape(root["shape"]) if plain else vector)
+            for row, (game, vector) in enumerate(zip(games, self._current.vectors, strict=True))
+        ]
+        self._reward_cells: Any = self._rewards.data  # Quicker to write than the array itself.
 
     def _mask_method(self, game: Any) -> Callable[[], Any] | None:
         if self._spec.branches and game.has_wrapper_attr("action_masks"):
@@ -90,18 +93,18 @@ class GymnasiumCopies(_Gymnasium):
 
     def step(self, actions: Mapping[str, Floats]) -> Tick:
         singles = self._singles(actions[DEFAULT_BEHAVIOR])
-        rewards, plain_rows = self._rewards, self._plain_rows
+        rewards, ndarray = self._reward_cells, np.ndarray
         endings = []
         try:
-            for row, step in enumerate(self._steps):
+            for row, step, plain_row in self._lanes:
                 observation, reward, terminated, truncated, info = step(singles[row])
                 rewards[row] = reward if type(reward) is float else as_reward(reward)
                 if (
-                    type(observation) is np.ndarray
+                    type(observation) is ndarray
                     and observation.shape == self._plain_shape
                     and not (info and MASK_KEY in info)
                 ):
-                    plain_rows[row] = observation
+                    plain_row[...] = observation
                 else:
                     self._write(row, observation, info)
                 if terminated or truncated:
@@ -149,6 +152,10 @@ class GymnasiumVector(_Gymnasium):
         declared = game.metadata.get("autoreset_mode", AutoresetMode.NEXT_STEP)
         self._mode = AutoresetMode(getattr(game.unwrapped, "autoreset_mode", declared))
         self._final_rows = row_views(self._final)
+        overwrites = self._mode is AutoresetMode.SAME_STEP and isinstance(
+            game.unwrapped, SyncVectorEnv
+        )
+        self._guarded = [_FinalCopy(env) for env in game.unwrapped.envs] if overwrites else None
         self._mask_method = _vector_mask_method(game) if self._spec.branches else None
         self._actions = np.zeros((game.num_envs, self._spec.action_size), np.float32)
         self._restarting: Bools | None = None
@@ -170,7 +177,7 @@ class GymnasiumVector(_Gymnasium):
         elif not restarting.all():  # The others repeat their last action, which is ignored.
             self._actions[~restarting] = actions[DEFAULT_BEHAVIOR]
         try:
-            answer = self._games[0].step(self._codec.actions(self._actions))
+            answer = self._step_game(self._codec.actions(self._actions))
             observations, self._rewards[...], self._terminated[...], truncated, info = answer
             self._write(observations, info)
             ended = np.logical_or(self._terminated, truncated)
@@ -181,6 +188,17 @@ class GymnasiumVector(_Gymnasium):
             return self._end_episodes(ended, info)
         except Exception as error:
             raise game_fault(error, STEP_RETURNS) from error
+
+    def _step_game(self, actions: Any) -> Any:
+        game = self._games[0]
+        if self._guarded is None:
+            return game.step(actions)
+        # Swapped in only for the step, since the vector environment may be the caller's.
+        own, game.unwrapped.envs = game.unwrapped.envs, self._guarded
+        try:
+            return game.step(actions)
+        finally:
+            game.unwrapped.envs = own
 
     def _end_episodes(self, ended: Bools, info: Any) -> Tick:
         if self._mode is AutoresetMode.SAME_STEP:
@@ -209,6 +227,16 @@ class GymnasiumVector(_Gymnasium):
             return
         for mask, target in zip(masks, self._current.masks, strict=True):
             self._codec.action_layout.write_mask(mask, target)
+
+
+class _FinalCopy(Wrapper[Any, Any, Any, Any]):
+    """Gymnasium keeps a final observation by reference, so a reset in place would overwrite it."""
+
+    def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
+        observation, reward, terminated, truncated, info = self.env.step(action)
+        if terminated or truncated:
+            observation = copy.deepcopy(observation)
+        return observation, reward, terminated, truncated, info
 
 
 def _row_mask(info: Any, row: int | np.intp) -> Any:

@@ -4,13 +4,16 @@ import inspect
 import sys
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack, suppress
-from typing import Any
+from typing import Any, TypeVar
 
-from sparring.contract import Bytes, Environment, Floats, Seats, Spec, Tick
+from sparring.contract import Bytes, Environment, Floats, Tick
 from sparring.envs.faults import game_fault
 from sparring.envs.game_names import find_game
 from sparring.envs.options import GameOptions
+from sparring.envs.wrapper import Wrapper
 from sparring.errors import InputError
+
+Result = TypeVar("Result")
 
 _KINDS = (
     "a Gymnasium or PettingZoo environment, or an object with the seven methods of IRLEnvironment"
@@ -113,7 +116,7 @@ def _adapt(first: Any, make: Callable[[], Any], options: GameOptions) -> Environ
     if options.atari:
         raise InputError("The Atari preprocessing needs a single ALE game, such as ALE/Pong-v5.")
     if isinstance(first, Environment):
-        return first
+        return _Explained(first)
     if _is(first, "gymnasium.vector", "VectorEnv"):
         from sparring.envs.gymnasium_games import GymnasiumVector
 
@@ -131,7 +134,10 @@ def _adapt(first: Any, make: Callable[[], Any], options: GameOptions) -> Environ
     if not is_lockstep_game(first):
         raise InputError(f"A game must be {_KINDS}, not {type(first).__name__}.")
     unused = [first]
-    return LockStepEnvironment(lambda: unused.pop() if unused else make(), options)
+    copies_in_step = _explain(
+        LockStepEnvironment, lambda: unused.pop() if unused else make(), options
+    )
+    return _Explained(copies_in_step)
 
 
 def _atari(game: Any) -> Any:
@@ -147,30 +153,28 @@ def _atari(game: Any) -> Any:
         raise game_fault(error) from error
 
 
-class _Borrowed(Environment):
-    """An environment whose game belongs to the caller, and so stays open."""
+def _explain(function: Callable[..., Result], *arguments: Any) -> Result:
+    try:
+        return function(*arguments)
+    except Exception as error:
+        raise game_fault(error) from error
 
-    def __init__(self, environment: Environment) -> None:
-        self._environment = environment
 
-    @property
-    def specs(self) -> Mapping[str, Spec]:  # type: ignore[override]
-        return self._environment.specs
+class _Explained(Wrapper):
+    """An environment whose exceptions name the line of the game that raised them."""
 
     def reset(self, seed: int) -> Tick:
-        return self._environment.reset(seed)
+        return _explain(self.environment.reset, seed)
 
     def step(self, actions: Mapping[str, Floats]) -> Tick:
-        return self._environment.step(actions)
-
-    def seats(self, behavior: str) -> Seats:
-        return self._environment.seats(behavior)
+        return _explain(self.environment.step, actions)
 
     def render(self) -> Bytes | None:
-        return self._environment.render()
+        return _explain(self.environment.render)
 
-    def take_statistics(self) -> dict[str, float]:
-        return self._environment.take_statistics()
+
+class _Borrowed(Wrapper):
+    """An environment whose game belongs to the caller, and so stays open."""
 
     def close(self) -> None:
         pass

@@ -150,15 +150,18 @@ class ActionLayout:
             self._columns[path] = slice(first, first + math.prod(node["shape"]))
             first = self._columns[path].stop
         self._is_one_choice = root["kind"] == "choices" and not root["shape"]
+        self._is_plain_row = root.get("dtype") == "float32" and len(root["shape"]) == 1
 
     def batch(self, actions: Floats) -> Any:
         """The actions as a vector environment takes them, in new arrays."""
         return self._build(self._root, (), actions)
 
     def singles(self, actions: Floats) -> Any:
-        """One action per row, as a single environment takes it, in new arrays."""
+        """A sequence of one action per row, as a single environment takes it, in new arrays."""
         if self._is_one_choice:
-            return [int(choice) for (choice,) in actions.tolist()]
+            return [*map(math.trunc, actions.ravel().tolist())]
+        if self._is_plain_row:
+            return actions.copy()
         batch = self.batch(actions)
         return [_single(self._root, batch, row) for row in range(len(actions))]
 

@@ -1,0 +1,90 @@
+"""Collects one behaviour's events actor by actor, for games that report them that way."""
+
+from typing import Any
+
+import numpy as np
+
+from sparring.contract import Events, Ints, Observations, Outcomes, Requests, Seats, Spec
+from sparring.envs.spaces import SpaceCodec, row_views
+
+
+class EventsBuilder:
+    def __init__(self, spec: Spec) -> None:
+        self.codec = SpaceCodec(spec)
+        self._arenas: list[int] = []
+        self._teams: list[int] = []
+        self._seats: Seats | None = None
+        self._reached = _Rows(self.codec)
+        self._asking = _Rows(self.codec)
+        self._results: list[tuple[float, bool, bool]] = []
+        self._cancelled: list[int] = []
+
+    def new_slot(self, arena: int, team: int) -> int:
+        self._arenas.append(arena)
+        self._teams.append(team)
+        self._seats = None
+        return len(self._teams) - 1
+
+    def seats(self) -> Seats:
+        if self._seats is None:
+            self._seats = Seats(np.array(self._arenas, np.int64), np.array(self._teams, np.int64))
+        return self._seats
+
+    def add_outcome(
+        self, slot: int, observation: Any, mask: Any, reward: float, ended: tuple[Any, Any]
+    ) -> None:
+        """`ended` is (terminated, truncated). An observation of None stands for zeros."""
+        terminated, truncated = ended
+        self._reached.add(slot, observation, mask)
+        self._results.append((reward, bool(terminated), bool(truncated and not terminated)))
+
+    def add_cancellation(self, slot: int) -> None:
+        self._cancelled.append(slot)
+
+    def add_request(self, slot: int, observation: Any, mask: Any) -> None:
+        self._asking.add(slot, observation, mask)
+
+    def take(self) -> Events:
+        """All that was added since the last call. Its observations last until the next addition."""
+        slots, observations = self._reached.take()
+        results, self._results = self._results, []
+        rewards, terminated, truncated = zip(*results, strict=True) if results else ((), (), ())
+        outcomes = Outcomes(
+            slots,
+            np.array(rewards, np.float32),
+            observations,
+            np.array(terminated, np.bool_),
+            np.array(truncated, np.bool_),
+        )
+        cancelled, self._cancelled = self._cancelled, []
+        return Events(outcomes, Requests(*self._asking.take()), np.array(cancelled, np.int64))
+
+
+class _Rows:
+    """Observations are copied as they come, since a game may reuse its arrays."""
+
+    def __init__(self, codec: SpaceCodec) -> None:
+        self._codec = codec
+        self._slots: list[int] = []
+        self._storage = Observations.blank(codec.spec, 0)
+        self._views: list[Observations] = []
+
+    def add(self, slot: int, observation: Any, mask: Any) -> None:
+        row = len(self._slots)
+        if row == len(self._views):
+            more = Observations.blank(self._codec.spec, row + 1)
+            self._storage = Observations.join([self._storage, more])
+            self._views = row_views(self._storage)
+        target = self._views[row]
+        if observation is None:
+            target.vectors.fill(0)
+            target.pixels.fill(0)
+        else:
+            self._codec.write(observation, mask, target)
+        self._slots.append(slot)
+
+    def take(self) -> tuple[Ints, Observations]:
+        slots, self._slots = self._slots, []
+        rows, storage = len(slots), self._storage
+        used = Observations(storage.vectors[:rows], storage.pixels[:rows], storage.masks[:rows])
+        return np.array(slots, np.int64), used

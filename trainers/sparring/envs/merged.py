@@ -1,0 +1,240 @@
+"""Joins games that run on several hosts into one environment, and replaces a host that is lost."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from sparring.contract import (
+    NO_SLOTS,
+    Bools,
+    Bytes,
+    Environment,
+    Events,
+    Floats,
+    Ints,
+    Observations,
+    Outcomes,
+    Requests,
+    Seats,
+    Spec,
+    Tick,
+)
+from sparring.envs.hosts import Failure, Host, HostLostError, News, Opener, pack_opener
+from sparring.envs.seeds import copy_seeds
+from sparring.errors import GameError, InputError
+
+MAX_RESTARTS = 3
+STEPS_TO_FORGIVE = 10_000
+"""A host that has run this long is sound, and its earlier losses no longer count."""
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(slots=True)
+class _Share:
+    """The copies that one host runs. Its slots and arenas pass to the host that replaces it."""
+
+    host: Host
+    copies: int
+    slots: dict[str, Ints] = field(default_factory=lambda: defaultdict(lambda: NO_SLOTS))
+    """By behaviour, our slot for each of the host's."""
+    arenas: dict[int, int] = field(default_factory=dict)
+    rows: dict[str, slice] = field(default_factory=dict)
+    """By behaviour, where its requests are in the last tick."""
+    losses: int = 0
+    steps_since_loss: int = 0
+
+
+class MergedEnvironment(Environment):
+    """Host i runs `opener(shares[i])`. All hosts step at the same time."""
+
+    def __init__(
+        self,
+        start_host: Callable[[], Host],
+        opener: Opener,
+        shares: Sequence[int],
+        connection: ExitStack | None = None,
+    ) -> None:
+        """`connection` holds whatever the hosts need, and is closed after them."""
+        self._specs: dict[str, Spec] = {}
+        self.specs = self._specs
+        self._start_host = start_host
+        self._connection = connection or ExitStack()
+        self._shares: list[_Share] = []
+        self._seats: dict[str, Seats] = defaultdict(lambda: Seats(NO_SLOTS, NO_SLOTS))
+        self._open: dict[str, Bools] = defaultdict(lambda: np.zeros(0, np.bool_))
+        self._random = np.random.default_rng(0)
+        try:
+            if min(shares, default=0) < 1:
+                raise InputError("Every worker needs a copy of the game. Raise num_envs.")
+            self._opener = pack_opener(opener)
+            for copies in shares:
+                self._shares.append(_Share(start_host(), copies))
+            for share in self._shares:
+                share.host.send("open", self._opener, share.copies)
+            for share, news in zip(self._shares, self._receive(self._shares), strict=True):
+                if isinstance(news, HostLostError):
+                    raise GameError(f"A worker ended while it opened the game: {news}")
+                self._learn(share, news)
+        except BaseException:
+            self.close()
+            raise
+
+    def reset(self, seed: int) -> Tick:
+        seeds = copy_seeds(seed, len(self._shares))
+        self._random = np.random.default_rng(seeds[0])
+        for is_open in self._open.values():
+            is_open.fill(False)
+        for share, host_seed in zip(self._shares, seeds, strict=True):
+            share.host.send("reset", host_seed)
+        return self._gather()
+
+    def step(self, actions: Mapping[str, Floats]) -> Tick:
+        for share in self._shares:
+            share.host.send("step", {k: actions[k][rows] for k, rows in share.rows.items()})
+        return self._gather()
+
+    def seats(self, behavior: str) -> Seats:
+        return self._seats[behavior]
+
+    def render(self) -> Bytes | None:
+        pictures = self._ask(self._shares[:1], "render")
+        return None if not pictures or pictures[0] is None else np.array(pictures[0])
+
+    def take_statistics(self) -> dict[str, float]:
+        """Each figure's mean over the hosts that report it."""
+        figures = defaultdict(list)
+        for statistics in self._ask(self._shares, "take_statistics"):
+            for name, value in statistics.items():
+                figures[name].append(value)
+        return {name: sum(values) / len(values) for name, values in figures.items()}
+
+    def close(self) -> None:
+        shares, self._shares = self._shares, []
+        with self._connection:
+            for share in shares:
+                share.host.ask_to_stop()
+            for share in shares:
+                share.host.finish()
+
+    def _ask(self, shares: Sequence[_Share], method: str) -> list[Any]:
+        """The answers of those that are alive. The next step replaces the others."""
+        for share in shares:
+            share.host.send(method)
+        return [reply for reply in self._receive(shares) if not isinstance(reply, HostLostError)]
+
+    def _receive(self, shares: Sequence[_Share]) -> list[Any]:
+        """Hears everyone before raising an error, so that no reply is left for a later call."""
+        replies = []
+        for share in shares:
+            try:
+                replies.append(share.host.receive())
+            except HostLostError as loss:
+                replies.append(loss)
+        for reply in replies:
+            if isinstance(reply, Failure):
+                raise reply.error()
+        return replies
+
+    def _gather(self) -> Tick:
+        parts: dict[str, list[tuple[Ints, Events]]] = defaultdict(list)
+        requests: dict[str, int] = defaultdict(int)
+        for share, news in zip(self._shares, self._receive(self._shares), strict=True):
+            share.steps_since_loss += 1
+            if isinstance(news, HostLostError):
+                for behavior, slots in share.slots.items():
+                    spec, dropped = (
+                        self.specs[behavior],
+                        np.flatnonzero(self._open[behavior][slots]),
+                    )
+                    events = Events(Outcomes.empty(spec), Requests.empty(spec), dropped)
+                    parts[behavior].append((slots, events))
+                news = self._replace(share, news)
+            self._learn(share, news)
+            share.rows = {}
+            for behavior, events in news.tick.items():
+                parts[behavior].append((share.slots[behavior], events))
+                if count := len(events.requests.slots):
+                    share.rows[behavior] = slice(requests[behavior], requests[behavior] + count)
+                    requests[behavior] += count
+        tick = {behavior: _join(pieces) for behavior, pieces in parts.items()}
+        for behavior, events in tick.items():
+            is_open, outcomes = self._open[behavior], events.outcomes
+            is_open[outcomes.slots] = ~(outcomes.terminated | outcomes.truncated)
+            is_open[events.cancelled] = False
+            is_open[events.requests.slots] = True
+        return tick
+
+    def _replace(self, share: _Share, loss: HostLostError) -> News:
+        """Start the share's copies afresh on a new host, and return their first requests."""
+        if share.steps_since_loss > STEPS_TO_FORGIVE:
+            share.losses = 0
+        share.steps_since_loss = 0
+        reply: Any = loss
+        while isinstance(reply, HostLostError):
+            share.losses += 1
+            if share.losses > MAX_RESTARTS:
+                raise GameError(
+                    f"A worker was lost {share.losses} times in a short while ({reply}). "
+                    "Run the game without workers to see whether it crashes or runs out of memory."
+                )
+            logger.warning("A worker was lost (%s). Its games restart on a new one.", reply)
+            share.host.finish()
+            share.host = self._start_host()
+            seed = int(self._random.integers(2**31))
+            for call in (("open", self._opener, share.copies), ("reset", seed)):
+                share.host.send(*call)
+                (reply,) = self._receive([share])
+                if isinstance(reply, HostLostError):
+                    break
+                self._learn(share, reply)
+        news: News = reply
+        return news
+
+    def _learn(self, share: _Share, news: News) -> None:
+        for behavior, spec in news.specs.items():
+            if self._specs.setdefault(behavior, spec) != spec:
+                raise GameError(
+                    f"The workers disagree about the observations or actions of '{behavior}'. "
+                    "Give them all the same version of the game."
+                )
+        for behavior, seats in news.seats.items():
+            known = len(self._open[behavior])
+            added = max(0, len(seats.teams) - len(share.slots[behavior]))
+            share.slots[behavior] = np.append(share.slots[behavior], known + np.arange(added))
+            self._open[behavior] = np.pad(self._open[behavior], (0, added))
+            arenas = np.pad(self._seats[behavior].arenas, (0, added))
+            teams = np.pad(self._seats[behavior].teams, (0, added))
+            slots = share.slots[behavior][: len(seats.teams)]
+            arenas[slots] = [self._arena(share, arena) for arena in seats.arenas.tolist()]
+            teams[slots] = seats.teams
+            self._seats[behavior] = Seats(arenas, teams)
+
+    def _arena(self, share: _Share, theirs: int) -> int:
+        if theirs >= 0 and theirs not in share.arenas:
+            share.arenas[theirs] = sum(len(other.arenas) for other in self._shares)
+        return share.arenas.get(theirs, -1)
+
+
+def _join(parts: Sequence[tuple[Ints, Events]]) -> Events:
+    """One block of each kind, in new arrays, with every part's slots looked up in its table."""
+    outcomes = [events.outcomes for _, events in parts]
+    return Events(
+        Outcomes(
+            np.concatenate([slots[events.outcomes.slots] for slots, events in parts]),
+            np.concatenate([block.rewards for block in outcomes]),
+            Observations.join([block.observations for block in outcomes]),
+            np.concatenate([block.terminated for block in outcomes]),
+            np.concatenate([block.truncated for block in outcomes]),
+        ),
+        Requests(
+            np.concatenate([slots[events.requests.slots] for slots, events in parts]),
+            Observations.join([events.requests.observations for _, events in parts]),
+        ),
+        np.concatenate([slots[events.cancelled] for slots, events in parts]),
+    )

@@ -1,0 +1,112 @@
+"""Hosts games in child processes, which pays when a game is slow.
+
+A child is a fresh interpreter that never imports the user's script, so the script needs no
+`__main__` guard. The two talk over private pipes, whose closing ends the child however the parent
+ends.
+"""
+
+import json
+import os
+import pickle
+import queue
+import signal
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import IO, Any
+
+from sparring.contract import Environment
+from sparring.envs.hosts import GameServer, HostLostError, Opener
+from sparring.envs.merged import MergedEnvironment
+
+SECONDS_TO_CLOSE = 5.0
+_START = (
+    "import json, sys; sys.path[:] = json.loads(sys.argv.pop()); "
+    "from sparring.envs.workers import serve; serve()"
+)
+
+
+def open_in_workers(opener: Opener, shares: Sequence[int]) -> Environment:
+    """Worker i runs `opener(shares[i])`."""
+    return MergedEnvironment(_Worker, opener, shares)
+
+
+class _Worker:
+    def __init__(self) -> None:
+        # A group of its own keeps Ctrl-C from the child, so that the parent can save first.
+        self._process = subprocess.Popen(
+            [sys.executable, "-P", "-c", _START, json.dumps([str(entry) for entry in sys.path])],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            start_new_session=True,
+            creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
+        )
+        assert self._process.stdin is not None and self._process.stdout is not None
+        self._calls, self._replies = self._process.stdin, self._process.stdout
+
+    def send(self, method: str, *arguments: Any) -> None:
+        with suppress(OSError):
+            _write((method, *arguments), self._calls)
+
+    def receive(self) -> Any:
+        try:
+            return pickle.load(self._replies)
+        except (EOFError, OSError, pickle.UnpicklingError):
+            self._wait()
+            raise HostLostError(f"exit code {self._process.returncode}") from None
+
+    def ask_to_stop(self) -> None:
+        for pipe in (self._calls, self._replies):
+            with suppress(OSError):
+                pipe.close()
+
+    def finish(self) -> None:
+        self.ask_to_stop()
+        self._wait()
+
+    def _wait(self) -> None:
+        if self._process.returncode is not None:
+            return
+        with suppress(subprocess.TimeoutExpired):
+            self._process.wait(SECONDS_TO_CLOSE + 1)
+        if sys.platform != "win32":  # With the child go any players that it started.
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(self._process.pid, signal.SIGKILL)
+        self._process.kill()
+        self._process.wait()
+
+
+def _write(message: Any, pipe: IO[bytes]) -> None:
+    pipe.write(pickle.dumps(message, pickle.HIGHEST_PROTOCOL))
+    pipe.flush()
+
+
+def serve() -> None:
+    """The child's whole life."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    calls, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    # The game must neither read from our pipes nor print into them.
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    inbox: queue.SimpleQueue[Any] = queue.SimpleQueue()
+    threading.Thread(target=_listen, args=(calls, inbox), daemon=True).start()
+    server = GameServer()
+    try:
+        with suppress(OSError), replies:
+            for call in iter(inbox.get, None):
+                _write(server.answer(*call), replies)
+    finally:
+        server.answer("close")
+
+
+def _listen(calls: IO[bytes], inbox: "queue.SimpleQueue[Any]") -> None:
+    """Runs beside the game, so that the parent's end is noticed even while the game hangs."""
+    with suppress(EOFError, OSError, pickle.UnpicklingError):
+        while True:
+            inbox.put(pickle.load(calls))
+    inbox.put(None)
+    time.sleep(SECONDS_TO_CLOSE)
+    os._exit(1)

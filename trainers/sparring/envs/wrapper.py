@@ -1,0 +1,32 @@
+"""The base of an environment that changes a little of another."""
+
+from collections.abc import Mapping
+
+from sparring.contract import Bytes, Environment, Floats, Seats, Spec, Tick
+
+
+class Wrapper(Environment):
+    def __init__(self, environment: Environment) -> None:
+        self.environment = environment
+
+    @property
+    def specs(self) -> Mapping[str, Spec]:  # type: ignore[override]
+        return self.environment.specs
+
+    def reset(self, seed: int) -> Tick:
+        return self.environment.reset(seed)
+
+    def step(self, actions: Mapping[str, Floats]) -> Tick:
+        return self.environment.step(actions)
+
+    def seats(self, behavior: str) -> Seats:
+        return self.environment.seats(behavior)
+
+    def render(self) -> Bytes | None:
+        return self.environment.render()
+
+    def take_statistics(self) -> dict[str, float]:
+        return self.environment.take_statistics()
+
+    def close(self) -> None:
+        self.environment.close()
