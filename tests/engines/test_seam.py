@@ -19,7 +19,7 @@ from support.engine_cases import (
 )
 
 pytestmark = pytest.mark.parametrize("name", ENGINES)
-both_kinds = pytest.mark.parametrize("label", ["q all noisy dueling", "hybrid"])
+both_kinds = pytest.mark.parametrize("label", ["q noisy", "q all noisy dueling", "hybrid"])
 
 
 def everything(engine):
@@ -145,5 +145,28 @@ def test_nan_reaches_the_loss_and_a_reload_recovers(name, label, field):
     engine.load_parameters(twin.parameters())
     engine.set_optimiser(ADAM)
     for each in (engine, twin):
-        update(each, network, random_batch(network, 5))
+        update(each, network, random_batch(network, 5), max_grad_norm=0.5)
     assert everything(engine) == everything(twin)
+
+
+@both_kinds
+def test_a_deep_copy_is_a_whole_and_separate_engine(name, label):
+    network = NETWORKS[label]
+    engine, batch = make_engine(name, network), random_batch(network, 5)
+    update(engine, network, batch)
+    twin, before = copy.deepcopy(engine), everything(engine)
+    update(twin, network, batch)
+    assert everything(engine) == before
+    update(engine, network, batch)
+    assert everything(twin) == everything(engine)
+
+
+def test_an_idle_units_moments_end_as_zeros_and_not_as_denormals(name):
+    network = NETWORKS["q linear"]
+    engine, batch = make_engine(name, network), random_batch(network, 1)
+    state = engine.optimiser_state()
+    state["first.q.dense0.bias"].fill(1e-33)
+    engine.load_optimiser_state(state)
+    for _ in range(150):
+        update(engine, network, batch._replace(advantages=np.zeros(1, np.float32)))
+    assert not engine.optimiser_state()["first.q.dense0.bias"].any()

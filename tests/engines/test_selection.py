@@ -56,6 +56,11 @@ def test_a_wrong_name_is_explained(engine, device, message):
         choose_engine(SMALL, engine, device)
 
 
+def test_without_numbas_compiler_auto_gives_torch(monkeypatch):
+    monkeypatch.setenv("NUMBA_DISABLE_JIT", "1")
+    assert choose_engine(SMALL).name == "torch"
+
+
 def test_choosing_loads_neither_torch_nor_numba():
     code = """
 import sys

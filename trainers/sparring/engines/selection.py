@@ -1,6 +1,7 @@
 """Which engine trains a network, and why."""
 
 import math
+import os
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal, TypeAlias, get_args
 
@@ -81,6 +82,8 @@ def _obstacle(architecture: Architecture, device: str, custom_module: bool) -> s
         return "read images or run convolutions"
     if device != "cpu":
         return f"run on the device {device!r}"
+    if os.environ.get("NUMBA_DISABLE_JIT", "") not in ("", "0"):
+        return "run while NUMBA_DISABLE_JIT is set"
     return ""
 
 

@@ -25,14 +25,24 @@ _FLOAT = np.dtype(np.float32)
 class CompiledEngine:
     def __init__(self, architecture: Architecture) -> None:
         self._spec = architecture.spec
-        self._kind = architecture.kind
+        self._architecture = architecture
         self._inputs, self._outputs = self._spec.vector_size, architecture.output_size
         self._layout = layout = Layout(architecture)
         self._network = (layout.plan, layout.memory, self._spec.branch_edges)
         self._state = layout.state
         self._parameters = layout.views("parameters")
         self._log_std: Floats = self._parameters.get("log_std", np.empty(0, np.float32))
-        self._moments: NamedArrays | None = None
+        self._optimiser: Optimiser | None = None
+        self._moments: NamedArrays = {}
+
+    def __deepcopy__(self, memo: object) -> "CompiledEngine":
+        """The default would part the views from the memory that they look into."""
+        twin = CompiledEngine(self._architecture)
+        if self._optimiser:
+            twin.set_optimiser(self._optimiser)
+        twin._layout.plan[:] = self._layout.plan
+        twin._layout.memory[:] = self._layout.memory
+        return twin
 
     def forward(self, vectors: Floats, pixels: Bytes, noisy: bool = False) -> Floats:
         rows = len(vectors)
@@ -50,6 +60,7 @@ class CompiledEngine:
         self._state["noise_applied"] = False
 
     def set_optimiser(self, optimiser: Optimiser) -> None:
+        self._optimiser = optimiser
         state, layout = self._state, self._layout
         state["optimiser"] = {"sgd": SGD, "momentum_sgd": MOMENTUM_SGD, "adam": ADAM}[
             optimiser.kind
@@ -133,12 +144,12 @@ class CompiledEngine:
         return _copies(self._layout.views("gradients"))
 
     def optimiser_state(self) -> NamedArrays:
-        return {"steps": np.array([self._state["steps"]], np.int64), **_copies(self._moments or {})}
+        return {"steps": np.array([self._state["steps"]], np.int64), **_copies(self._moments)}
 
     def load_optimiser_state(self, state: NamedArrays) -> None:
         self._forget_steps()
         self._state["steps"] = state["steps"][0]
-        _load(self._moments or {}, state)
+        _load(self._moments, state)
 
     def _forget_steps(self) -> None:
         self._state["steps"] = 0
@@ -146,10 +157,10 @@ class CompiledEngine:
         self._layout.region("second").fill(0)
 
     def _check_ready(self, kind: str) -> None:
-        if self._moments is None:
+        if self._optimiser is None:
             raise CallOrderError(NO_OPTIMISER)
-        if kind != self._kind:
-            raise InputError(f"A {self._kind} network cannot take a {kind} update.")
+        if kind != self._architecture.kind:
+            raise InputError(f"A {self._architecture.kind} network cannot take a {kind} update.")
 
 
 def _checked(array: NDArray[Any], shape: tuple[int, ...], dtype: np.dtype[Any] = _FLOAT) -> Any:

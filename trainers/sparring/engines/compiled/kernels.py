@@ -135,8 +135,8 @@ def update_policy(
             count = min(batch_size, length - first)
             apply_noise(net, memory)
             transpose_weights(net, memory)
-            for i in range(net.continuous):
-                memory[net.parameter_count + net.log_std + i] = 0.0
+            for i in range(net.log_std, net.parameter_count):
+                memory[net.parameter_count + i] = 0.0
             for start in range(0, count, CHUNK_ROWS):
                 rows = min(CHUNK_ROWS, count - start)
                 indices = at(orders, epoch * length + first + start)

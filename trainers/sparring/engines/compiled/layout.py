@@ -35,6 +35,8 @@ class Layer:
     """Outputs, padded."""
     block_rows: int
     noisy: int
+    thin: int
+    """Whether `sparring.engines.compiled.thin` serves it."""
     # The rest are offsets into the memory.
     block: int = 0
     sigmas: int = 0
@@ -62,10 +64,12 @@ class Network:
     """With padding. Parameters start at offset 0, and their gradients follow them."""
     # Offsets into the memory.
     log_std: int = 0
+    """The last of the parameters."""
     first_moments: int = 0
     second_moments: int = 0
     zeros: int = 0
     one: int = 0
+    column: int = 0
     gathered: int = 0
     scratch: int = 0
     # What changes as the network learns.
@@ -98,6 +102,7 @@ class Layout:
                 _padded(dense.outputs),
                 1 + (_padded(dense.inputs) if index else dense.inputs),
                 dense.noisy,
+                index > 0 and dense.outputs <= LANES // 4,
             )
             for tower in architecture.towers.values()
             for index, dense in enumerate(tower)
@@ -168,6 +173,7 @@ class Layout:
         network = self._network
         widest = max(layer.stride for layer in self._layers.values())
         network.zeros, network.one = self._take(widest), self._take(1)
+        network.column = self._take(widest)
         network.gathered = self._take(CHUNK_ROWS * inputs)
         network.scratch = self._take(network.continuous + network.choices)
         # Hidden layers take turns with two buffers, which then stay in the processor's cache.

@@ -43,7 +43,7 @@ def penalise_noise(net: Network, memory: Pointer, penalty: float) -> float:
     layer = layer_of(net, net.depth - 1)
     if not layer.noisy or penalty == 0:
         return 0.0
-    scale = penalty / ((layer.inputs + 1) * layer.outputs)
+    scale: float = penalty / ((layer.inputs + 1) * layer.outputs)
     sigmas = at(memory, layer.sigmas)
     gradients = at(sigmas, net.parameter_count)
     total = spread(0.0)

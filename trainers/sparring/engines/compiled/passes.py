@@ -6,22 +6,26 @@ from sparring.engines.compiled.layout import Network, layer_of
 from sparring.engines.compiled.matrices import multiply, transpose_square
 from sparring.engines.compiled.simd import Pointer, at
 from sparring.engines.compiled.target import LANES
+from sparring.engines.compiled.thin import thin_forward, thin_weight_gradients
 
 
 @routine
 def run_forward(net: Network, memory: Pointer, states: Pointer, rows: int, noisy: bool) -> None:
     """Fills every layer's `values`."""
     for tower in range(net.towers):
-        source, source_row = states, layer_of(net, 0).inputs
+        source = states
         for index in range(net.depth):
             layer = layer_of(net, tower * net.depth + index)
             biases = at(memory, layer.noisy_block if noisy and layer.noisy else layer.block)
             values, stride = at(memory, layer.values), layer.stride
-            weights = at(biases, stride)
-            multiply(values, biases, 0, source, source_row, 1, weights, rows, layer.inputs, stride)
+            if layer.thin:
+                thin_forward(net, layer, memory, biases, source, rows)
+            else:
+                weights, width = at(biases, stride), layer.block_rows - 1
+                multiply(values, biases, 0, source, width, 1, weights, rows, layer.inputs, stride)
             if index < net.depth - 1:
                 activate(net.activation, values, at(memory, layer.slopes), rows * stride)
-            source, source_row = values, stride
+            source = values
 
 
 @routine
@@ -51,8 +55,11 @@ def run_backward(net: Network, memory: Pointer, states: Pointer, rows: int, firs
         biases = at(memory, net.parameter_count + layer.block)
         weights = at(biases, stride)
         multiply(biases, zeros if first else biases, 0, one, 0, 0, deltas, 1, rows, stride)
-        start, start_row = zeros if first else weights, 0 if first else stride
-        multiply(weights, start, start_row, source, 1, width, deltas, layer.inputs, rows, stride)
+        if layer.thin:
+            thin_weight_gradients(net, layer, memory, weights, source, rows, first)
+        else:
+            start, start_row = zeros if first else weights, 0 if first else stride
+            multiply(weights, start, start_row, source, 1, width, deltas, width, rows, stride)
         if not is_lowest:
             result, transposed = at(memory, below.deltas), at(memory, layer.transposed)
             multiply(result, zeros, 0, deltas, stride, 1, transposed, rows, layer.outputs, width)

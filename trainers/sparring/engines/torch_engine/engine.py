@@ -30,6 +30,9 @@ from sparring.errors import CallOrderError, InputError
 _CHUNK_VALUES = 1 << 22
 """About how many inputs, or units of a layer, a forward pass holds at once."""
 
+_SWEEP_EVERY, _NEGLIGIBLE_MOMENT = 100, 1e-30
+"""An idle unit's moments would otherwise decay into denormals, which a CPU is very slow with."""
+
 
 class TorchEngine:
     def __init__(
@@ -168,6 +171,9 @@ class TorchEngine:
                 nn.utils.clip_grad_norm_(tensors, max_grad_norm)
             self._descend(self._optimiser, tensors, learning_rate)
         self._steps += 1
+        if self._steps % _SWEEP_EVERY == 0:
+            for moment in self._moments.values():
+                moment.masked_fill_(moment.abs() < _NEGLIGIBLE_MOMENT, 0)
 
     def _descend(self, optimiser: Optimiser, tensors: list[Tensor], learning_rate: float) -> None:
         gradients = [_gradient(tensor) for tensor in tensors]
