@@ -10,7 +10,7 @@ from support.csharp_games import first_state, open_game
 from support.dotnet import EXAMPLES_FOLDER
 
 
-def first_returns(game, policy, copies=400):
+def first_returns(game, policy, copies=2000):
     """The return of each copy's first episode. Later ones would favour the short."""
     with open_game(game, num_envs=copies) as environment:
         events = environment.reset(0)[DEFAULT_BEHAVIOR]

@@ -13,13 +13,13 @@ namespace Sparring.Examples
         private const int TimeLimit = 300;
 
         // Speeds are per step. Steps are coarse, so that a reward comes soon after the move that earned it.
-        private const float PaddleReach = 0.22f;
+        private const float PaddleReach = 0.2f;
         private const float PaddleSpeed = 0.16f;
-        private const float ScriptSpeed = 0.07f;
-        private const float ServeSpeed = 0.14f;
+        private const float ScriptSpeed = 0.045f;
+        private const float ServeSpeed = 0.1f;
         private const float SpeedGainPerHit = 0.02f;
         private const float TopSpeed = 0.5f;
-        private const float ServeSlope = 0.6f;
+        private const float ServeSlope = 0.5f;
         private const float EdgeSlope = 1.0f;
 
         private readonly float[] paddles = new float[2];
