@@ -1,0 +1,204 @@
+"""The model for Unity's Behavior Parameters, run by onnxruntime."""
+
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pytest
+
+from sparring.contract import Sensor, Spec
+from sparring.engines.architecture import Convolution
+from sparring.errors import InputError
+from sparring.export.unity import unity_model
+from support.exports import make_model, random_observations, run, set_last_layer
+
+OFFICIAL = Path(__file__).parents[3] / "shared" / "data" / "unity-models"
+# Those of Unity's own dense models, and the few more that Sentis and Barracuda both document.
+OFFICIAL_OPERATORS = "Add ArgMax Clip Concat Gemm Identity Mul Multinomial RandomNormalLike"
+OFFICIAL_OPERATORS += " Reshape Sigmoid Slice Sub"
+DOCUMENTED_OPERATORS = f"{OFFICIAL_OPERATORS} Conv Max MaxPool Min Relu Tanh".split()
+
+
+def scene(*sensors, branches=(), continuous=0):
+    sensors = tuple(each if isinstance(each, Sensor) else Sensor(each) for each in sensors)
+    return Spec(sensors, branches, continuous, ((-1.0, 1.0),) * continuous, span=3.0)
+
+
+CAMERA, GREY = Sensor((3, 13, 17), image=True), Sensor((1, 9, 11), image=True)
+SIMPLE = (Convolution(4, 4, 2), Convolution(5, 2))
+RESIDUAL = (Convolution(4, 3, padding=1, pool=2, residual_blocks=2), Convolution(3, 3, 2, 1, 2))
+UNEVEN = ((-2.0, 5.0), (0.0, np.inf), (-np.inf, np.inf), (0.1, 0.2))
+CASES = {
+    "discrete": (scene((6,), branches=(3,)), {"activation": "tanh"}),
+    "continuous, normalised": (scene((8,), continuous=2), {"normalize": True}),
+    "hybrid, shared critic": (scene((5,), branches=(3, 1, 4), continuous=2), {"shared_critic": 1}),
+    "no hidden layer": (scene((5,), branches=(2, 2)), {"hidden": ()}),
+    "uneven bounds": (Spec((Sensor((3,)),), (), 4, UNEVEN), {}),
+    "rank 2 and empty sensors": (
+        scene((0,), (4, 3), (0,), (2,), branches=(4,)),
+        {"normalize": True},
+    ),
+    "flattened grid": (scene((2, 3, 4), (3,), branches=(4,)), {"normalize": True}),
+    "flattened camera": (scene(GREY, (3,), branches=(4,)), {}),
+    "cameras, grid and vectors": (
+        scene(CAMERA, (3,), (2, 8, 9), GREY, (2, 2), branches=(3,), continuous=1),
+        {"convolutions": SIMPLE, "normalize": True},
+    ),
+    "residual blocks": (scene(CAMERA, continuous=2), {"convolutions": RESIDUAL}),
+    "dqn": (scene((6,), branches=(5,)), {"kind": "q", "activation": "relu", "normalize": True}),
+    "dqn, dueling branches": (scene((6,), branches=(3, 4)), {"kind": "q", "dueling": True}),
+    "dqn, noisy camera": (
+        scene(CAMERA, (0,), branches=(5,)),
+        {"kind": "q", "convolutions": SIMPLE, "noisy_layers": 2, "noisy_convolutions": True},
+    ),
+}
+
+
+def feeds_for(spec, seen):
+    """As Unity fills its tensors."""
+    feeds, used = {}, {True: 0, False: 0}
+    for index, sensor in enumerate(spec.sensors):
+        source = seen.pixels / 255 if sensor.image else seen.vectors
+        columns = source[:, used[sensor.image] : used[sensor.image] + sensor.size]
+        feeds[f"obs_{index}"] = columns.reshape(len(source), *sensor.shape).astype(np.float32)
+        used[sensor.image] += sensor.size
+    if spec.branches:
+        feeds["action_masks"] = seen.masks.astype(np.float32)
+    return feeds
+
+
+def play(model, seen):
+    return run(unity_model(model), feeds_for(model.spec, seen))
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_the_model_acts_like_the_policy(case):
+    spec, options = CASES[case]
+    model, seen = make_model(spec, **options), random_observations(spec)
+    model.engine.set_noise(np.ones(model.architecture.noise_size, np.float32))
+    data = unity_model(model)
+    outputs = run(data, feeds_for(spec, seen))
+
+    values, choices = np.split(spec.game_actions(model.choose(seen)), [spec.continuous], axis=1)
+    assert outputs["version_number"].tolist() == [3]
+    assert outputs["memory_size"].tolist() == [0]
+    if spec.continuous:
+        np.testing.assert_allclose(outputs["deterministic_continuous_actions"], values, atol=1e-4)
+        assert outputs["continuous_action_output_shape"].tolist() == [spec.continuous]
+        low, high = np.float32(spec.bounds).T
+        drawn = outputs["continuous_actions"]
+        assert ((low <= drawn) & (drawn <= high)).all()
+    if spec.branches:
+        assert outputs["deterministic_discrete_actions"].tolist() == choices.tolist()
+        assert outputs["discrete_action_output_shape"].tolist() == [list(spec.branches)]
+        drawn = outputs["discrete_actions"]
+        assert np.take_along_axis(seen.masks, drawn + spec.branch_edges[:-1], 1).all()
+        assert (drawn == choices).all() == (options.get("kind") == "q")
+
+    graph = onnx.load_from_string(data)
+    onnx.checker.check_model(graph, full_check=True)
+    assert [(each.domain, each.version) for each in graph.opset_import] == [("", 9)]
+    assert {node.op_type for node in graph.graph.node} <= set(DOCUMENTED_OPERATORS)
+    assert [each.name for each in graph.graph.input] == list(feeds_for(spec, seen))
+
+
+def test_a_dense_swish_model_needs_only_the_operators_of_unitys_own():
+    spec = scene((4, 3), (2,), branches=(3, 2), continuous=2)
+    graph = onnx.load_from_string(unity_model(make_model(spec, normalize=True))).graph
+    assert {node.op_type for node in graph.node} <= set(OFFICIAL_OPERATORS.split())
+
+
+def interface(graph):
+    def describe(value):
+        tensor = value.type.tensor_type
+        return value.name, tensor.elem_type, [length.dim_value for length in tensor.shape.dim]
+
+    return [describe(value) for value in (*graph.input, *graph.output)]
+
+
+@pytest.mark.skipif(not OFFICIAL.is_dir(), reason="Unity's models are not here")
+@pytest.mark.parametrize(
+    ("name", "spec", "kind"),
+    [
+        ("3DBall", scene((8,), continuous=2), "policy"),
+        ("Basic", scene((20,), branches=(3,)), "policy"),
+        ("Basic", scene((20,), branches=(3,)), "q"),
+    ],
+)
+def test_names_types_and_shapes_are_those_of_unitys_models(name, spec, kind):
+    theirs = onnx.load(OFFICIAL / f"{name}.onnx")
+    ours = onnx.load_from_string(unity_model(make_model(spec, kind)))
+    assert interface(ours.graph) == interface(theirs.graph)
+    assert ours.ir_version == theirs.ir_version
+    assert ours.opset_import[0].version == theirs.opset_import[0].version
+
+
+def test_constants_are_identities_of_initializers():
+    spec = scene((3,), branches=(2,), continuous=1)
+    graph = onnx.load_from_string(unity_model(make_model(spec))).graph
+    initializers = {each.name for each in graph.initializer}
+    assert {
+        node.output[0]
+        for node in graph.node
+        if node.op_type == "Identity" and node.input[0] in initializers
+    } == {
+        "version_number",
+        "memory_size",
+        "continuous_action_output_shape",
+        "discrete_action_output_shape",
+    }
+
+
+def test_draws_follow_the_policys_distribution():
+    spec = scene((1,), branches=(4,), continuous=2)
+    model, seen = make_model(spec), random_observations(spec, 40_000)
+    set_last_layer(model, [0.6, 100, *np.log([1, 2, 50, 5])])
+    model.engine.load_parameters(model.parameters() | {"log_std": np.log(np.float32([0.3, 1]))})
+    seen.masks[:] = [True, True, False, True]
+    outputs = play(model, seen)
+    shares = np.bincount(outputs["discrete_actions"].ravel()) / 40_000
+    np.testing.assert_allclose(shares, [1 / 8, 2 / 8, 0, 5 / 8], atol=0.015)
+    free, clipped = outputs["continuous_actions"].T
+    assert (free.mean(), free.std()) == pytest.approx((0.6 / 3, 0.3 / 3), abs=0.004)
+    assert (clipped == 1).all()
+
+
+@pytest.mark.parametrize("kind", ["policy", "q"])
+@pytest.mark.parametrize("size", [1.0, 1e9, 3e38])
+def test_207_masked_actions_of_210_never_come_out_however_large_their_scores(kind, size):
+    spec, allowed = scene((1,), branches=(210,)), [7, 100, 208]
+    model, seen = make_model(spec, kind), random_observations(spec, 2000)
+    seen.masks[:] = np.isin(np.arange(210), allowed)
+    set_last_layer(model, np.where(seen.masks[0], -size, size))
+    outputs = play(model, seen)
+    assert set(outputs["deterministic_discrete_actions"].ravel()) == {7}
+    assert set(outputs["discrete_actions"].ravel()) == ({7} if kind == "q" else set(allowed))
+
+
+@pytest.mark.parametrize("kind", ["policy", "q"])
+def test_an_all_zero_mask_gives_choices_in_range(kind):
+    spec = scene((3,), branches=(3, 2))
+    seen = random_observations(spec)
+    seen.masks[:] = False
+    outputs = play(make_model(spec, kind), seen)
+    for name in ("discrete_actions", "deterministic_discrete_actions"):
+        assert ((outputs[name] >= 0) & (outputs[name] < [3, 2])).all()
+
+
+def test_choices_are_indices_whatever_the_game_calls_them():
+    spec = Spec((Sensor((1,)),), (3,), branch_starts=(-1,))
+    model, seen = make_model(spec), random_observations(spec, 1)
+    set_last_layer(model, [0, 0, 1])
+    assert play(model, seen)["deterministic_discrete_actions"].tolist() == [[2]]
+
+
+@pytest.mark.parametrize(
+    ("spec", "message"),
+    [
+        (Spec((Sensor((3,)),), (2,), frames=4), "4 stacked frames.*Stack in Unity"),
+        (Spec((Sensor((2, 2, 2, 2)),), (2,)), r"Sensor 0 has the shape \(2, 2, 2, 2\)"),
+    ],
+)
+def test_what_unity_cannot_feed_is_refused(spec, message):
+    with pytest.raises(InputError, match=message):
+        unity_model(make_model(spec))

@@ -1,0 +1,57 @@
+"""Models to export, and onnxruntime to run the results."""
+
+import numpy as np
+import onnxruntime
+
+from sparring.contract import Observations
+from sparring.engines.architecture import Architecture
+from sparring.models.dql_model import DQLModel
+from sparring.models.networks import Network
+from sparring.models.ppo_model import PPOModel
+from support.engine_cases import random_parameters
+
+
+def make_model(spec, kind="policy", hidden=(16,), activation="swish", normalize=False, **options):
+    """With random weights, and a normaliser that has seen columns of all sizes."""
+    architecture = Architecture(spec, kind, hidden, activation, **options)
+    model_type = DQLModel if kind == "q" else PPOModel
+    model = model_type(Network(architecture), normalize=normalize, seed=0)
+    rng = np.random.default_rng(1)
+    model.engine.load_parameters(random_parameters(architecture, rng))
+    if normalize:
+        size = spec.vector_size
+        rows = rng.normal(rng.normal(0, 1, size), rng.uniform(0.1, 2, size), (50, size))
+        model.normaliser.update(rows.astype(np.float32))
+    return model
+
+
+def set_last_layer(model, bias):
+    """Makes the actor's or Q network's outputs these constants."""
+    parameters = model.parameters()
+    name = next(iter(model.architecture.towers.values()))[-1].name
+    parameters[f"{name}.weight"][:] = 0
+    parameters[f"{name}.bias"][:] = bias
+    model.engine.load_parameters(parameters)
+
+
+def random_observations(spec, rows=40):
+    rng = np.random.default_rng(2)
+    seen = Observations.blank(spec, rows)
+    seen.vectors[:] = rng.normal(0, 2, seen.vectors.shape)
+    seen.pixels[:] = rng.integers(256, size=seen.pixels.shape)
+    seen.masks[:] = rng.random(seen.masks.shape) < 0.6
+    seen.masks[:, spec.branch_edges[1:] - 1] = True
+    return seen
+
+
+def session(data):
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    return onnxruntime.InferenceSession(data, options, providers=["CPUExecutionProvider"])
+
+
+def run(data, feeds):
+    """Every output, by name."""
+    opened = session(data)
+    names = [output.name for output in opened.get_outputs()]
+    return dict(zip(names, opened.run(None, feeds), strict=True))

@@ -1,0 +1,120 @@
+"""A greedy ONNX model that takes a game's own observations and gives its own actions."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from sparring.contract import Observations, Spec
+from sparring.envs.spaces import Node, SpaceCodec
+from sparring.export.graph import Graph
+from sparring.export.policy_graph import PolicyGraph, by_sensor, frame_axis
+from sparring.export.self_check import SelfCheck, probes
+from sparring.models.model import Model
+
+FORMAT_VERSION = 1
+
+
+def plain_model(model: Model) -> bytes:
+    """Inputs `obs_<i>` and, if the caller likes, `action_masks`; one output, `actions`."""
+    spec, graph = model.spec, Graph()
+    codec, frames = SpaceCodec(spec), frame_axis(spec)
+    sensors = []
+    for index, part in enumerate(codec.observation_layout.parts):
+        x = graph.input(f"obs_{index}", frames + part.shape, _input_type(part.node), part.name)
+        sensors.append(_as_sensor(graph, x, part.node, frames, spec.sensors[index].shape))
+    policy = PolicyGraph(graph, model, sensors)
+
+    shape, dtype = _action_form(codec)
+    starts = np.array(spec.branch_starts or 0, np.int64)
+    columns = []
+    if spec.continuous:
+        columns.append(policy.in_game_units(policy.means))
+    if spec.branches:
+        about = "true where a choice is allowed"
+        masks = graph.optional_input("action_masks", np.ones(spec.mask_size), np.bool_, about)
+        choices = policy.best_choices(policy.branch_scores(graph.cast(masks, np.float32)))
+        if starts.any():
+            choices = graph.apply("Add", choices, graph.constant(starts, np.int64))
+        columns.append(graph.cast(choices, np.float32) if spec.continuous else choices)
+    actions = graph.reshape(graph.cast(graph.join(columns), dtype), shape)
+    graph.output("actions", actions, shape, dtype)
+    data = graph.to_bytes({"format_version": str(FORMAT_VERSION), "spaces": spec.spaces})
+
+    arrays, seen = _probes(model, codec)
+    feeds = {f"obs_{index}": array for index, array in enumerate(arrays)}
+    check = SelfCheck(model, seen, data, feeds | {"action_masks": seen.masks})
+    values, chosen = np.split(check["actions"], [spec.continuous], axis=1)
+    if spec.continuous:
+        check.values(values)
+    if spec.branches:
+        check.choices(chosen.astype(np.int64) - starts, policy.scores)
+    return data
+
+
+def _input_type(node: Node) -> DTypeLike:
+    if node["kind"] == "image":
+        return np.bool_ if node["flags"] else np.uint8
+    return np.int64 if node["kind"] == "choices" else np.float32
+
+
+def _as_sensor(
+    graph: Graph, x: str, node: Node, frames: tuple[int, ...], shape: tuple[int, ...]
+) -> str:
+    """What `ObservationLayout.write` does to one part of an observation."""
+    lead = 1 + len(frames)
+    if node["kind"] == "choices":
+        sizes = node["sizes"]
+        owners = np.repeat(np.arange(len(sizes)), sizes)
+        meanings = np.concatenate(list(map(np.add, node["starts"], map(np.arange, sizes))))
+        x = graph.reshape(x, (*frames, len(sizes)))
+        x = graph.apply("Gather", x, graph.constant(owners, np.int64), axis=lead)
+        return graph.cast(graph.apply("Equal", x, graph.constant(meanings, np.int64)), np.float32)
+    if node["kind"] == "image":
+        x = graph.cast(x, np.float32)
+        x = graph.apply("Transpose", x, perm=[*range(lead), *(lead + a for a in node["axes"])])
+        x = x if node["flags"] else graph.apply("Div", x, 255.0)
+    return graph.reshape(x, frames + shape) if math.prod(shape) else x
+
+
+def _action_form(codec: SpaceCodec) -> tuple[tuple[int, ...], DTypeLike]:
+    """The shape and type of the game's action, or of a flat row if that has several parts."""
+    spec = codec.spec
+    example = codec.actions(np.zeros((1, spec.action_size), np.float32))
+    if isinstance(example, np.ndarray):
+        return example.shape[1:], example.dtype
+    return (spec.action_size,), np.float32 if spec.continuous else np.int64
+
+
+def _probes(model: Model, codec: SpaceCodec) -> tuple[list[NDArray[Any]], Observations]:
+    """An array for each input, and what the codec makes of them."""
+    spec, seen, rng = model.spec, probes(model), np.random.default_rng(0)
+    lead = (len(seen.masks), *frame_axis(spec))
+    floats = by_sensor(spec, seen.vectors)
+    parts = codec.observation_layout.parts
+    arrays = []
+    for index, part in enumerate(parts):
+        node = part.node
+        if node["kind"] == "choices":
+            values = rng.integers(node["sizes"], size=(*lead, len(node["sizes"]))) + node["starts"]
+        elif node["kind"] == "image":
+            values = rng.integers(2 if node["flags"] else 256, size=lead + part.shape)
+        else:
+            values = floats[index]
+        arrays.append(values.reshape(lead + part.shape).astype(_input_type(node)))
+    batch = _nested(spec, [part.path for part in parts], arrays)
+    return arrays, codec.observations(batch, seen.masks)
+
+
+def _nested(spec: Spec, paths: Sequence[tuple[Any, ...]], arrays: list[NDArray[Any]]) -> Any:
+    if not spec.spaces:
+        return arrays
+    top: dict[Any, Any] = {}
+    for path, array in zip(paths, arrays, strict=True):
+        branch, (*parents, key) = top, ("root", *path)
+        for parent in parents:
+            branch = branch.setdefault(parent, {})
+        branch[key] = array
+    return top["root"]

@@ -1,0 +1,103 @@
+"""Holds an exported graph to the model that it came from, on made-up observations."""
+
+from typing import Any
+
+import numpy as np
+import onnx
+from numpy.typing import NDArray
+from onnx.reference import ReferenceEvaluator
+from onnx.reference.op_run import OpRun
+
+from sparring.contract import Floats, NamedArrays, Observations
+from sparring.errors import DivergedError, SparringError
+from sparring.models.model import Model
+
+
+def probes(model: Model) -> Observations:
+    """Like the observations seen in training, if a normaliser knows them, with some outliers."""
+    spec, rng = model.spec, np.random.default_rng(0)
+    rows = 3 if model.architecture.images else 32
+    seen = Observations.blank(spec, rows)
+    seen.vectors[:] = rng.standard_normal(seen.vectors.shape) * np.geomspace(0.3, 6, rows)[:, None]
+    if model.normaliser:
+        seen.vectors[:] = seen.vectors / model.normaliser.scale + model.normaliser.shift
+    seen.pixels[:] = rng.integers(256, size=seen.pixels.shape, dtype=np.uint8)
+    seen.masks[1:] = rng.random((rows - 1, spec.mask_size)) < 0.5
+    for start, size in zip(spec.branch_edges, spec.branches, strict=False):
+        seen.masks[np.arange(rows), start + rng.integers(size, size=rows)] = True
+    return seen
+
+
+class SelfCheck:
+    """Runs the graph in `data` on `feeds`, which stand for `seen`.
+
+    Its random operators are replaced: a normal draw is 1, and a discrete draw the likeliest.
+    """
+
+    def __init__(self, model: Model, seen: Observations, data: bytes, feeds: NamedArrays) -> None:
+        self._model = model
+        self._masks = seen.masks
+        outputs = model.outputs(seen).astype(np.float64)[:, : model.action_size]
+        if not np.isfinite(outputs).all():
+            raise DivergedError
+        self._means, self._scores = np.split(outputs, [model.spec.continuous], axis=1)
+        # A GPU may round the factors of a convolution to ten bits.
+        precision = 1e-3 if model.engine_choice.device == "cpu" else 2e-2
+        self._tolerance = precision * np.abs(outputs).max() + 1e-6
+        evaluator = ReferenceEvaluator(
+            onnx.load_from_string(data), new_ops=[MaxPool, Multinomial, RandomNormalLike]
+        )
+        with np.errstate(all="ignore"):
+            self._results: Any = evaluator.run(None, feeds, intermediate=True)
+
+    def __getitem__(self, name: str) -> NDArray[Any]:
+        return np.asarray(self._results[name]).reshape(len(self._masks), -1)
+
+    def values(self, found: NDArray[Any], drawn: bool = False) -> None:
+        spec = self._model.spec
+        scale, shift, low, high = spec.action_map[:, : spec.continuous]
+        raw = self._means + np.exp(self._model.engine.log_std()) * drawn
+        error = np.abs(found - np.clip(raw * scale + shift, low, high))
+        inside = (low <= found) & (found <= high)
+        slack = self._tolerance * scale + 4 * np.spacing(np.abs(found))
+        _require((error <= slack) & inside, "continuous actions")
+
+    def choices(self, found: NDArray[Any], scores: str) -> None:
+        """Each must be allowed, and the best or all but tied with it. `scores` names theirs."""
+        spec = self._model.spec
+        starts = spec.branch_edges[:-1]
+        # A dueling head shifts all scores of a branch alike.
+        gaps = self._scores - self[scores]
+        spread = np.maximum.reduceat(gaps, starts, 1) - np.minimum.reduceat(gaps, starts, 1)
+        _require(spread <= self._tolerance, "scores")
+        _require((found >= 0) & (found < spec.branches), "choices")
+        allowed = np.where(self._masks, self._scores, -np.inf)
+        taken = np.take_along_axis(allowed, starts + found.astype(np.int64), 1)
+        _require(taken >= np.maximum.reduceat(allowed, starts, 1) - self._tolerance, "choices")
+
+
+def _require(agreements: NDArray[np.bool_], what: str) -> None:
+    if not agreements.all():
+        raise SparringError(
+            f"The exported model's {what} differ from the policy's, so it was not written. "
+            "This is a fault in Sparring; the policy itself is unharmed."
+        )
+
+
+class MaxPool(OpRun):
+    """The reference's own loops over pixels in Python."""
+
+    def _run(self, x: Floats, **attributes: Any) -> tuple[Floats]:
+        windows = np.lib.stride_tricks.sliding_window_view(x, attributes["kernel_shape"], (2, 3))
+        down, across = attributes["strides"]
+        return (windows[:, :, ::down, ::across].max((4, 5)),)
+
+
+class Multinomial(OpRun):
+    def _run(self, logits: Floats, **attributes: Any) -> tuple[NDArray[np.int64]]:
+        return (logits.argmax(1)[:, None],)
+
+
+class RandomNormalLike(OpRun):
+    def _run(self, x: Floats, **attributes: Any) -> tuple[Floats]:
+        return (np.ones_like(x),)
