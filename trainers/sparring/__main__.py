@@ -1,0 +1,5 @@
+import sys
+
+from sparring.cli.main import main
+
+sys.exit(main())

@@ -1,0 +1,84 @@
+"""A flag for each setting. Values stay text here, and are checked with those of a config file."""
+
+import argparse
+from collections.abc import Sequence
+from typing import Any, Literal, get_args, get_origin
+
+from sparring.errors import InputError
+from sparring.runs.settings import ALGORITHM_DEFAULTS, GROUPS, Group, Settings
+
+_LISTS = ("discrete", "reward_bounds")
+
+
+def add_settings(
+    parser: argparse.ArgumentParser,
+    groups: Sequence[type[Group]] = GROUPS,
+    skip: Sequence[str] = (),
+) -> None:
+    for group in groups:
+        section = parser.add_argument_group(group.__doc__)
+        for name, field in group.model_fields.items():
+            if name == "game" or name in skip:
+                continue
+            options: dict[str, Any] = {"metavar": _placeholder(name, field.annotation)}
+            if field.annotation is bool:
+                options = {
+                    "action": "store_true"
+                    if name.startswith("no_")
+                    else argparse.BooleanOptionalAction
+                }
+            elif name in (*_LISTS, "game_args"):
+                options["nargs"] = "+"
+            elif name == "env_args":
+                options["nargs"] = argparse.REMAINDER
+            default = describe_default(name)
+            summary = f"{field.description}{f' [{default}]' if default else ''}".replace("%", "%%")
+            flag = f"--{name.replace('_', '-')}"
+            section.add_argument(flag, default=argparse.SUPPRESS, help=summary, **options)
+
+
+def given_settings(arguments: argparse.Namespace) -> dict[str, Any]:
+    given = {k: v for k, v in vars(arguments).items() if k in Settings.model_fields}
+    for name in given.keys() & _LISTS:
+        given[name] = " ".join(given[name])
+    if "game_args" in given:
+        given["game_args"] = dict(map(key_and_value, given["game_args"]))
+    return {name: value for name, value in given.items() if value is not None}
+
+
+def key_and_value(text: str) -> tuple[str, Any]:
+    from sparring.runs.config_file import parse_yaml
+
+    key, equals, value = text.partition("=")
+    if not equals:
+        raise InputError(f"Write NAME=VALUE, not '{text}'.")
+    return key, parse_yaml(value, f"The value of {key}")
+
+
+def describe_default(name: str) -> str:
+    """PPO's default, then those of the algorithms that differ."""
+
+    def spelt(value: Any) -> str:
+        return "" if value in (None, (), {}) else str(value).lower()
+
+    others: dict[str, list[str]] = {}
+    for algo, defaults in ALGORITHM_DEFAULTS.items():
+        if name in defaults:
+            others.setdefault(spelt(defaults[name]), []).append(algo)
+    parts = [f"{', '.join(algos)}: {value or 'unset'}" for value, algos in others.items()]
+    return "; ".join(filter(None, [spelt(Settings.model_fields[name].default), *parts]))
+
+
+def choices(annotation: Any) -> tuple[str, ...]:
+    if get_origin(annotation) is Literal:
+        return get_args(annotation)
+    return tuple(choice for part in get_args(annotation) for choice in choices(part))
+
+
+def _placeholder(name: str, annotation: Any) -> str:
+    if name == "game_args":
+        return "NAME=VALUE"
+    text = str(annotation)
+    return "|".join(choices(annotation)) or (
+        "N" if "int" in text else "X" if "float" in text else "TEXT"
+    )

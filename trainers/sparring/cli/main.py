@@ -1,0 +1,39 @@
+"""Picks the subcommand. Only the chosen one is imported, so help is quick."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from sparring.cli.shell import Parser, guarded
+
+COMMANDS = {
+    "train": "train a policy on a game",
+    "evaluate": "play a run's policy greedily, and score it",
+    "export": "write a run's policy as ONNX, for Unity, or for C#",
+    "dotnet": "build the assemblies that a C# host references",
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if argv is None else argv)
+    parser = Parser(prog="sparring", description="Train agents for games with many actors.")
+    parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND")
+    for name, summary in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=f"{summary.capitalize()}.")
+        if words[:1] == [name]:
+            module = import_module(f"sparring.cli.{name}")
+            module.add_arguments(command)
+            return guarded(lambda: module.run(command.parse_args(words[1:])))  # noqa: B023
+    parser.parse_args(words)
+    parser.print_help()
+    return 0
+
+
+class _Version(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> None:
+        from importlib.metadata import version
+
+        print(f"sparring {version('sparring')}")
+        parser.exit()

@@ -1,0 +1,71 @@
+"""How every command meets the terminal: short errors, exit codes, and no traceback."""
+
+import argparse
+import io
+import os
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, redirect_stdout
+from typing import Any, NoReturn
+
+from sparring.errors import SparringError, suggestion
+from sparring.runs.messages import log_printed, say
+
+
+class Parser(argparse.ArgumentParser):
+    def __init__(self, **options: Any) -> None:
+        # An abbreviation that works today could become ambiguous in a later release.
+        super().__init__(allow_abbrev=False, **options)
+
+    def error(self, message: str) -> NoReturn:
+        flags = [flag for action in self._actions for flag in action.option_strings]
+        unknown = message.partition("unrecognized arguments: ")[2].split()
+        hint = suggestion(unknown[0].partition("=")[0], flags) if unknown else ""
+        say(f"Error: {message}.{hint or f' See {self.prog} --help.'}", to_stderr=True)
+        self.exit(2)
+
+
+def guarded(command: Callable[[], int]) -> int:
+    """SPARRING_DEBUG=1 shows the traceback behind a short message."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    try:
+        with log_printed():
+            return command()
+    except KeyboardInterrupt:
+        return 130
+    except (SparringError, OSError, MemoryError) as error:
+        if os.environ.get("SPARRING_DEBUG"):
+            raise
+        say(f"Error: {_message(error)}", to_stderr=True)
+        return 1
+
+
+@contextmanager
+def stdout_kept_clean() -> Iterator[None]:
+    """Whatever a game prints goes to stderr meanwhile, even from native code."""
+    sys.stdout.flush()
+    original = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        with redirect_stdout(sys.stderr):
+            yield
+    finally:
+        os.dup2(original, 1)
+        os.close(original)
+
+
+def count(text: str) -> int:
+    """An argparse type: a whole number of at least 1."""
+    if not text.replace("_", "").isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"it must be a whole number of at least 1, not {text!r}")
+    return int(text)
+
+
+def _message(error: BaseException) -> str:
+    if isinstance(error, MemoryError):
+        return "There is not enough memory. Lower buffer_size, batch_size or num_envs."
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.strerror}: {error.filename}" if error.filename else error.strerror
+    return str(error)

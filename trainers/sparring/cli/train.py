@@ -1,0 +1,27 @@
+"""`sparring train`"""
+
+import argparse
+
+from sparring.cli.flags import add_settings, given_settings
+
+GAME_HELP = (
+    "a Gymnasium id; module:factory; a .cs, .csproj or .dll; a Unity player, or 'unity' for the "
+    "Editor; or an example: pong, pong-solo, maze, pole, ball"
+)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "sparring train GAME [options]"
+    parser.add_argument("game", nargs="?", metavar="GAME", help=GAME_HELP)
+    parser.add_argument("--config", metavar="FILE", help="YAML with any settings; a flag beats it")
+    parser.add_argument("--resume", action="store_true", help="go on from the latest checkpoint")
+    parser.add_argument("--force", action="store_true", help="replace the run in the folder")
+    add_settings(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    from sparring.runs.training import train
+
+    options = {name: getattr(arguments, name) for name in ("config", "resume", "force")}
+    train(**options, **given_settings(arguments))
+    return 0

@@ -1,0 +1,108 @@
+"""What a run tells those who listen to it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal
+
+if TYPE_CHECKING:
+    from sparring.runs.episodes import Finished
+    from sparring.runs.loop import Loop
+    from sparring.storage import State
+
+Ending = Literal["steps", "target", "callback", "interrupt", "game closed"]
+
+
+@dataclass(frozen=True)
+class Metrics:
+    """One row of metrics.csv. `mean_return` is None if no episode ended since the row before."""
+
+    behavior: str
+    step: int
+    episodes: int
+    mean_return: float | None
+    figures: Mapping[str, float]
+    """By column of the CSV, or by TensorBoard tag for the game's own statistics."""
+
+
+@dataclass(frozen=True)
+class Score:
+    """Greedy play, over `episodes` episodes."""
+
+    mean_return: float
+    std_return: float
+    mean_length: float
+    episodes: int
+
+
+@dataclass(frozen=True)
+class Result:
+    """How a run ended. Seconds are summed over all its resumes."""
+
+    ending: Ending
+    steps: int
+    episodes: int
+    mean_return: float | None
+    """Of the last training episodes: up to 100 for each behaviour."""
+    best_return: float | None
+    """The best test's mean, averaged over behaviours."""
+    collecting_seconds: float
+    game_seconds: float
+    """The part of collecting that the game took."""
+    updating_seconds: float
+    testing_seconds: float
+    saving_seconds: float
+
+
+class Callback:
+    """Override what you need, and pass instances to `train(callbacks=...)`."""
+
+    def before_training(self, steps: int) -> None:
+        """At the start, and after each test that does not end the run."""
+
+    def before_test(self, steps: int) -> None:
+        """Before test episodes are played."""
+
+    def after_test(self, steps: int, scores: Mapping[str, Score]) -> None:
+        """With each behaviour's score."""
+
+    def on_metrics(self, metrics: Metrics) -> bool | None:
+        """For each row of metrics. Return True to save and stop."""
+        return None
+
+    def on_end(self, result: Result) -> None:
+        """After the last checkpoint."""
+
+
+class Extension(Callback):
+    """A part of Sparring itself that reaches into the loop, and may keep state in checkpoints."""
+
+    name = ""
+    """The key of its state. An extension without one keeps none."""
+
+    def attach(self, loop: "Loop") -> None:
+        """After `load_state`, and before the game's first reset."""
+
+    def on_start(self) -> None:
+        """The folder is now ours, and the first behaviours have their learners."""
+
+    def on_episodes(self, behavior: str, finished: "Finished") -> None:
+        """In the tick in which they end."""
+
+    def on_pulse(self) -> None:
+        """About ten times a second, between ticks."""
+
+    def figures(self, behavior: str) -> dict[str, float]:
+        """More for the behaviour's next row of metrics."""
+        return {}
+
+    def on_checkpoint(self, last: bool) -> None:
+        """The checkpoint is safely written."""
+
+    def state(self) -> "State":
+        return {}
+
+    def load_state(self, state: "State") -> None:
+        """When a run resumes."""
+
+    def close(self) -> None:
+        """However the run ends."""

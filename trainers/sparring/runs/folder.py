@@ -1,0 +1,89 @@
+"""A run's folder: what is in it, and who may write there."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import count
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from sparring.errors import InputError
+from sparring.runs.names import file_name
+from sparring.storage import PARTIAL_SUFFIX
+
+_OURS = (
+    "checkpoints/step-*.safetensors*",
+    "checkpoints/rows/*.safetensors",
+    "snapshots/*.safetensors",
+    "*/events.out.tfevents.*.sparring",
+    "best.safetensors",
+    "config.yaml",
+    "episodes.csv",
+    "metrics.csv",
+    "result.json",
+)
+
+
+class RunFolder:
+    def __init__(self, path: str | Path) -> None:
+        self.path = Path(path).expanduser().absolute()
+        self.config = self.path / "config.yaml"
+        self.metrics = self.path / "metrics.csv"
+        self.episodes = self.path / "episodes.csv"
+        self.result = self.path / "result.json"
+        self.best = self.path / "best.safetensors"
+        self.checkpoints = self.path / "checkpoints"
+        self.snapshots = self.path / "snapshots"
+        self.logs = self.path / "run_logs"
+
+    @classmethod
+    def by_default(cls, game: str, algo: str, existing: bool) -> "RunFolder":
+        """The first free one of runs/<game>-<algo>, then -2 and so on; or the last taken one."""
+        short = re.split(r"[/\\]", game.strip("<>/\\"))[-1]
+        stem = file_name(re.sub(r"[^\w.-]+", "-", f"{short}-{algo}"))
+        last = cls(Path("runs", stem))
+        for number in count(2):
+            following = cls(Path("runs", f"{stem}-{number}"))
+            if not last.path.exists() or (existing and not following.path.exists()):
+                break
+            last = following
+        return last
+
+    def behavior(self, name: str) -> Path:
+        return self.path / file_name(name)
+
+    def require_free(self, force: bool) -> None:
+        if self.path.exists() and not self.path.is_dir():
+            raise InputError(f"{self.path} is a file. A run needs a folder.")
+        if not force and (found := next(self._own_files(), None)):
+            raise InputError(
+                f"{self.path} already holds a run ({found.relative_to(self.path)}). Go on with "
+                "--resume, replace it with --force, or choose another folder."
+            )
+
+    @contextmanager
+    def lock(self) -> Iterator[None]:
+        """The system drops the lock with the process, so a kill never leaves a run locked."""
+        self.path.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(self.path / ".lock")
+        try:
+            lock.acquire(timeout=0)
+        except Timeout:
+            raise InputError(f"Another process is already training in {self.path}.") from None
+        try:
+            for pattern in ("", "*/", "checkpoints/rows/"):
+                for leftover in self.path.glob(f"{pattern}.*{PARTIAL_SUFFIX}"):
+                    leftover.unlink()
+            yield
+        finally:
+            lock.release()
+
+    def clear(self) -> None:
+        """Remove an earlier run's files, and nothing else that is in the folder."""
+        for path in list(self._own_files()):
+            path.unlink()
+
+    def _own_files(self) -> Iterator[Path]:
+        for pattern in _OURS:
+            yield from sorted(self.path.glob(pattern))

@@ -1,0 +1,125 @@
+"""Chooses the adapter for a game."""
+
+import sys
+from collections.abc import Sequence
+from dataclasses import fields
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from sparring.contract import Environment
+from sparring.envs.options import GameOptions
+from sparring.errors import InputError
+from sparring.runs.settings import Settings, UnitySettings
+from sparring_bridge.examples import EXAMPLES
+
+_CSHARP_SUFFIXES = (".cs", ".csproj", ".dll")
+_PLAYER_SUFFIXES = (".x86_64", ".x86", ".exe", ".app")
+_IN_MEMORY = "<{}>"
+
+
+def game_name(game: object) -> str:
+    """What a run keeps, so that another process can open the game from any folder."""
+    if isinstance(game, str | Path):
+        name = str(game)
+        file, colon, member = name.rpartition(":")
+        if file.endswith(".py"):
+            return f"{Path(file).expanduser().resolve()}{colon}{member}"
+        is_file = name.lower().endswith(_CSHARP_SUFFIXES) or (is_unity(name) and name != "unity")
+        return str(Path(name).expanduser().absolute()) if is_file else name
+    module, member = getattr(game, "__module__", ""), getattr(game, "__qualname__", "")
+    if module != "__main__" and getattr(sys.modules.get(module), member, None) is game:
+        return f"{module}:{member}"
+    return _IN_MEMORY.format(getattr(game, "__name__", type(game).__name__).strip("<>"))
+
+
+def is_unity(name: str) -> bool:
+    if name == "unity" or name.lower().rstrip("/\\").endswith(_PLAYER_SUFFIXES):
+        return True
+    path = Path(name)
+    has_folder = name != path.name
+    return has_folder and not path.suffix and ":" not in path.name and path.is_file()
+
+
+def can_open_twice(settings: Settings, game: object) -> bool:
+    """False if there is only the one game, or if another copy would be a whole Unity player."""
+    is_object = game is not None and (not callable(game) or _is_instance(game))
+    return not is_object and not is_unity(settings.game or "")
+
+
+def open_game(
+    settings: Settings,
+    game: object = None,
+    *,
+    render: bool = False,
+    side_channels: Sequence[Any] = (),
+    log_folder: Path | None = None,
+) -> Environment:
+    """`game` is an object or factory that stands in for the name in the settings."""
+    opener = partial(_open_here, settings, game, render, tuple(side_channels), log_folder)
+    workers = min(settings.workers or (settings.num_envs if settings.ray else 0), settings.num_envs)
+    shares = [len(range(worker, settings.num_envs, workers)) for worker in range(workers)]
+    if settings.ray:
+        from sparring.envs.ray_workers import open_on_ray
+
+        environment = open_on_ray(opener, shares, settings.ray)
+    elif workers:
+        from sparring.envs.workers import open_in_workers
+
+        environment = open_in_workers(opener, shares)
+    else:
+        environment = opener(settings.num_envs)
+    if settings.frames == 1:
+        return environment
+    from sparring.envs.frame_stack import FrameStack
+
+    return FrameStack(environment, settings.frames)
+
+
+def _is_instance(game: object) -> bool:
+    return hasattr(game, "step") and not isinstance(game, type)
+
+
+def _open_here(
+    settings: Settings,
+    game: object,
+    render: bool,
+    side_channels: tuple[Any, ...],
+    log_folder: Path | None,
+    num_envs: int,
+) -> Environment:
+    shared = {f.name: getattr(settings, f.name) for f in fields(GameOptions) if f.name != "render"}
+    options = GameOptions(**shared | {"num_envs": num_envs}, render=render)
+    if game is None:
+        game = name = settings.game or ""
+        if name.startswith(_IN_MEMORY[0]):
+            raise InputError(
+                f"This run's game was the Python object {name}, which cannot be opened by name. "
+                "Say which game to play."
+            )
+        if name in EXAMPLES or name.lower().endswith(_CSHARP_SUFFIXES):
+            from sparring_bridge.games import open_csharp_game
+
+            return open_csharp_game(name, options)
+        if is_unity(name):
+            from sparring_unity.environment import open_unity
+            from sparring_unity.options import UnityOptions
+
+            own = settings.model_dump(include=set(UnitySettings.model_fields))
+            return open_unity(
+                name,
+                UnityOptions(
+                    num_envs=num_envs,
+                    seed=settings.seed,
+                    side_channels=side_channels,
+                    log_folder=log_folder,
+                    **own,
+                ),
+            )
+    if hasattr(type(game), "behavior_specs"):
+        from sparring_unity.base_env import from_base_env
+
+        return from_base_env(game)
+    from sparring.envs.python_games import open_python_game
+
+    return open_python_game(game, options)

@@ -1,0 +1,83 @@
+"""Gives each behaviour of a game its learner: a new one, or the one in a checkpoint."""
+
+import logging
+from collections.abc import Callable
+
+import numpy as np
+
+from sparring.contract import Environment
+from sparring.engines.architecture import Architecture
+from sparring.errors import InputError, suggestion
+from sparring.runs.episodes import EpisodeTally, RewardMetric
+from sparring.runs.evaluation import require_fit
+from sparring.runs.games import is_unity
+from sparring.runs.learners import Learner, learner_class
+from sparring.runs.networks import architecture_for
+from sparring.runs.policy import open_checkpoint
+from sparring.runs.settings import Settings
+from sparring.storage import State
+
+_log = logging.getLogger("sparring")
+
+
+class Lineup:
+    def __init__(
+        self,
+        settings: Settings,
+        metric: RewardMetric | None,
+        environment: Callable[[], Environment],
+        saved: State | None,
+    ) -> None:
+        self._settings = settings
+        self._metric = metric
+        self._environment = environment
+        self.learners: dict[str, Learner] = {}
+        for name, state in saved["learners"].items() if saved else ():
+            architecture = Architecture.from_dict(state["trainer"]["model"]["architecture"])
+            self._add(name, architecture).load_state(state)
+
+    def learner_for(self, name: str) -> Learner:
+        spec, settings = self._environment().specs[name], self._settings.of(name)
+        if name in self.learners:
+            require_fit(name, self.learners[name].model.spec, spec)
+            return self.learners[name]
+        if name not in self._settings.behaviors and (near := suggestion(name, self._unmatched())):
+            misspelt = near.removeprefix(" Did you mean ").removesuffix("?")
+            raise InputError(f"The game has no behaviour {misspelt}. Did you mean '{name}'?")
+        learner = self._add(name, architecture_for(spec, settings))
+        if settings.init_from:
+            learner.start_from(_saved_model(settings.init_from, name))
+        return learner
+
+    def check_sections(self) -> None:
+        """Only in Unity can a behaviour that is absent at the start still come."""
+        for name in self._unmatched():
+            present = ", ".join(self._environment().specs) or "none yet"
+            problem = f"The game has no behaviour '{name}' (it has: {present})."
+            if not is_unity(self._settings.game or ""):
+                raise InputError(problem)
+            _log.warning("%s Its settings will apply if it appears.", problem)
+
+    def _unmatched(self) -> list[str]:
+        known = {*self._environment().specs, *self.learners}
+        return [name for name in self._settings.behaviors if name not in known]
+
+    def _add(self, name: str, architecture: Architecture) -> Learner:
+        settings = self._settings
+        entropy = [settings.seed, *name.encode(errors="replace")]
+        seed = int(np.random.SeedSequence(entropy).generate_state(1, np.uint64)[0] >> np.uint64(1))
+        tally = EpisodeTally(self._metric, lambda: self._environment().seats(name))
+        own = settings.of(name)
+        learner = learner_class(architecture)(architecture, own, tally, seed, settings.steps)
+        choice = learner.model.engine_choice
+        _log.info("%s: %s on the %s engine. %s", name, own.algo, choice.name, choice.reason)
+        self.learners[name] = learner
+        return learner
+
+
+def _saved_model(run: str, behavior: str) -> State:
+    learners = open_checkpoint(run).state["learners"]
+    if behavior not in learners and len(learners) != 1:
+        raise InputError(f"{run} has no behaviour '{behavior}'.{suggestion(behavior, learners)}")
+    model: State = (learners.get(behavior) or next(iter(learners.values())))["trainer"]["model"]
+    return model

@@ -1,0 +1,315 @@
+"""The training loop: ticks go to the learners, and their actions go back to the game."""
+
+import logging
+import math
+from collections.abc import Sequence
+from pathlib import Path
+from statistics import fmean
+from time import perf_counter
+
+import numpy as np
+
+from sparring.contract import Environment, Floats, Tick
+from sparring.errors import DivergedError, GameClosedError, GameError
+from sparring.runs.callbacks import Callback, Ending, Extension, Metrics, Result
+from sparring.runs.checkpoints import CheckpointWriter
+from sparring.runs.episodes import RewardMetric
+from sparring.runs.interrupts import Interrupts
+from sparring.runs.learners import Learner
+from sparring.runs.lineup import Lineup
+from sparring.runs.resolving import as_layer
+from sparring.runs.settings import Settings
+from sparring.runs.testing import Examiner
+from sparring.storage import State
+
+_PULSE_SECONDS = 0.1
+_CHECKPOINT_SECONDS = 60.0
+_PHASES = ("total", "game", "updating", "testing", "saving")
+
+_log = logging.getLogger("sparring")
+
+
+class Loop:
+    """`begin` writes nothing, so a run that cannot start leaves the disk as it was."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        game: Environment,
+        examiner: Examiner,
+        callbacks: Sequence[Callback],
+        metric: RewardMetric | None,
+        saved: State | None,
+    ) -> None:
+        self.settings = settings
+        self.game = game
+        self.environment = game
+        """What the learners see. An extension may wrap it when it is attached."""
+        self.metric = metric
+        self.steps: int = saved["steps"] if saved else 0
+        self.interrupts = Interrupts()
+        self._examiner = examiner
+        self._callbacks = [examiner, *callbacks]
+        self._extensions = [each for each in self._callbacks if isinstance(each, Extension)]
+        self._lineup = Lineup(settings, metric, lambda: self.environment, saved)
+        self.learners = self._lineup.learners
+        self._present: dict[str, Learner] = {}
+        self._last_rows = {name: (each.steps, 0.0) for name, each in self.learners.items()}
+        self._spent: dict[str, float] = saved["seconds"] if saved else dict.fromkeys(_PHASES, 0.0)
+        self._directory: str = saved["directory"] if saved else str(Path.cwd())
+        self._saved_at = self.steps if saved else -1
+        self._tested_at = self.steps
+        self._ending: Ending | None = None
+        self._test_wanted = self._checkpoint_wanted = False
+        self._next_chore = 0.0
+        self._started = perf_counter()
+        for extension in self._extensions:
+            if saved and extension.name in saved["extensions"]:
+                extension.load_state(saved["extensions"][extension.name])
+            extension.attach(self)
+
+    @property
+    def seconds(self) -> float:
+        return self._spent["total"] + perf_counter() - self._started
+
+    def game_seed(self) -> int:
+        """A resumed run must not replay the episodes that it began with."""
+        if not self.steps:
+            return self.settings.seed
+        return int(
+            np.random.SeedSequence([self.settings.seed, self.steps]).generate_state(1)[0] >> 2
+        )
+
+    def request_test(self) -> None:
+        self._test_wanted, self._next_chore = True, 0
+
+    def request_checkpoint(self) -> None:
+        self._checkpoint_wanted, self._next_chore = True, 0
+
+    def begin(self) -> None:
+        self._tick = self.environment.reset(self.game_seed())
+        for name in self.game.specs:
+            self._meet(name)
+        self._lineup.check_sections()
+
+    def run(self, checkpoints: CheckpointWriter) -> Result:
+        self._checkpoints = checkpoints
+        self._started = perf_counter()
+        with self.interrupts.caught():
+            # The checkpoint comes first, so that whatever a kill leaves behind can be resumed.
+            self._write_checkpoint()
+            for extension in self._extensions:
+                extension.on_start()
+            self._last_rows = {n: (e.steps, self.seconds) for n, e in self.learners.items()}
+            try:
+                self._train()
+            except KeyboardInterrupt:
+                self._ending = "interrupt"
+            except GameClosedError as reason:
+                _log.info("%s", reason)
+                self._ending = "game closed"
+            except GameError:
+                # The game's numbers are checked before they are stored, so the state is good.
+                self._finish()
+                raise
+            self._finish()
+            result = self._result()
+            for callback in self._callbacks:
+                callback.on_end(result)
+        return result
+
+    def description(self) -> State:
+        """What another process needs to open the game again."""
+        return {"settings": as_layer(self.settings), "directory": self._directory}
+
+    def _train(self) -> None:
+        present, environment, interrupts = self._present, self.environment, self.interrupts
+        tick, next_pulse = self._tick, 0.0
+        for callback in self._callbacks:
+            callback.before_training(self.steps)
+        while True:
+            for name, events in tick.items():
+                learner = present.get(name) or self._meet(name)
+                steps_before = learner.steps
+                finished = learner.observe(events)
+                self.steps += learner.steps - steps_before
+                if finished:
+                    for extension in self._extensions:
+                        extension.on_episodes(name, finished)
+
+            if self.steps >= self._next_chore or interrupts.signal:
+                tick = self._do_chores(tick)
+                if self._ending:
+                    return
+
+            actions: dict[str, Floats] = {}
+            for name, events in tick.items():
+                if len(events.requests.slots):
+                    actions[name] = (present.get(name) or self._meet(name)).act(events.requests)
+
+            before = perf_counter()
+            interrupts.at_once = True
+            try:
+                if interrupts.signal:
+                    raise KeyboardInterrupt
+                tick = environment.step(actions)
+            finally:
+                interrupts.at_once = False
+            now = perf_counter()
+            self._spent["game"] += now - before
+            if now >= next_pulse:
+                next_pulse = now + _PULSE_SECONDS
+                self._pulse()
+
+    def _meet(self, name: str) -> Learner:
+        learner = self._present[name] = self._lineup.learner_for(name)
+        self._last_rows.setdefault(name, (0, self.seconds))
+        self._next_chore = 0
+        return learner
+
+    def _pulse(self) -> None:
+        for extension in self._extensions:
+            extension.on_pulse()
+        overdue = self.seconds - self._saved_second >= _CHECKPOINT_SECONDS
+        if overdue and not self.settings.checkpoint_every:
+            self.request_checkpoint()
+
+    def _do_chores(self, tick: Tick) -> Tick:
+        """Tests, metrics, checkpoints and endings. Sets the step at which one may next be due."""
+        settings, learners = self.settings, self._present
+        idle = bool(learners) and not any(each.learning for each in learners.values())
+        if self.interrupts.signal:
+            self._ending = "interrupt"
+        elif self.steps >= settings.steps or idle:
+            self._ending = "steps"
+
+        last_test = self._ending == "steps" and settings.test_every and self.steps > self._tested_at
+        due = self.steps >= _following(self._tested_at, settings.test_every)
+        testing = (self._test_wanted or due or last_test) and self._ending != "interrupt"
+        if testing:
+            tick = self._test(tick)
+        rows_due = [n for n, each in learners.items() if testing or self._until_row(n, each) <= 0]
+        self._write_rows(rows_due)
+        due = self.steps >= _following(self._saved_at, settings.checkpoint_every)
+        if (due or self._checkpoint_wanted) and not self._ending:
+            self._checkpoint(last=False)
+
+        waits = [self._until_row(name, each) for name, each in learners.items() if each.learning]
+        waits += [each.budget - each.steps for each in learners.values() if each.learning]
+        self._next_chore = min(
+            settings.steps,
+            _following(self._tested_at, settings.test_every),
+            _following(self._saved_at, settings.checkpoint_every),
+            self.steps + min(waits, default=1),
+        )
+        return tick
+
+    def _until_row(self, name: str, learner: Learner) -> float:
+        every = learner.settings.summary_every or min(100_000, max(100, learner.budget // 100))
+        return _following(self._last_rows[name][0], every) - learner.steps
+
+    def _test(self, tick: Tick) -> Tick:
+        started = perf_counter()
+        self._test_wanted, self._tested_at = False, self.steps
+        for callback in self._callbacks:
+            callback.before_test(self.steps)
+        self.interrupts.at_once = True
+        try:
+            scores, borrowed = self._examiner.test()
+            if borrowed:
+                for learner in self.learners.values():
+                    learner.drop_open_episodes()
+                tick = self.environment.reset(self.game_seed())
+        finally:
+            self.interrupts.at_once = False
+            self._spent["testing"] += perf_counter() - started
+        target = self.settings.target_score
+        if target is not None and all(score.mean_return >= target for score in scores.values()):
+            self._ending = "target"
+        for callback in self._callbacks:
+            callback.after_test(self.steps, scores)
+        if not self._ending:
+            for callback in self._callbacks:
+                callback.before_training(self.steps)
+        return tick
+
+    def _write_rows(self, names: Sequence[str], ask_game: bool = True) -> None:
+        names = [name for name in names if self.learners[name].steps > self._last_rows[name][0]]
+        statistics = self.environment.take_statistics() if names and ask_game else {}
+        for name in names:
+            learner, (steps_before, then), now = (
+                self.learners[name],
+                self._last_rows[name],
+                self.seconds,
+            )
+            self._last_rows[name] = learner.steps, now
+            speed = (learner.steps - steps_before) / max(now - then, 1e-9)
+            figures = statistics | {"seconds": now, "steps_per_second": speed}
+            figures |= learner.take_figures()
+            for extension in self._extensions:
+                figures |= extension.figures(name)
+            row = Metrics(
+                name, learner.steps, learner.episodes, figures.get("mean_return"), figures
+            )
+            for callback in self._callbacks:
+                if callback.on_metrics(row):
+                    self._ending = self._ending or "callback"
+
+    def _finish(self) -> None:
+        try:
+            self._write_rows(list(self._present), ask_game=self._ending in ("steps", "target"))
+        finally:
+            self._checkpoint(last=True)
+
+    def _checkpoint(self, last: bool) -> None:
+        started = perf_counter()
+        self._write_checkpoint()
+        for extension in self._extensions:
+            extension.on_checkpoint(last)
+        self._spent["saving"] += perf_counter() - started
+
+    def _write_checkpoint(self) -> None:
+        self._checkpoint_wanted, self._saved_second = False, self.seconds
+        if self._saved_at == self.steps:
+            return
+        learners = {name: learner.state() for name, learner in self.learners.items()}
+        for state in learners.values():
+            arrays = state["trainer"]["model"]["parameters"] | state["trainer"]["optimiser"]
+            if not all(np.isfinite(array).all() for array in arrays.values()):
+                raise DivergedError
+        state = self.description() | {
+            "steps": self.steps,
+            "seconds": self._seconds_by_phase(),
+            "learners": learners,
+            "extensions": {each.name: each.state() for each in self._extensions if each.name},
+        }
+        self._checkpoints.write(self.steps, state)
+        self._saved_at = self.steps
+
+    def _seconds_by_phase(self) -> dict[str, float]:
+        updating = sum(learner.updating_seconds for learner in self.learners.values())
+        return self._spent | {"total": self.seconds, "updating": self._spent["updating"] + updating}
+
+    def _result(self) -> Result:
+        spent = self._seconds_by_phase()
+        returns = [each for learner in self.learners.values() for each in learner.recent_returns]
+        return Result(
+            self._ending or "steps",
+            self.steps,
+            sum(learner.episodes for learner in self.learners.values()),
+            fmean(returns) if returns else None,
+            self._examiner.best_return,
+            collecting_seconds=spent["total"]
+            - spent["updating"]
+            - spent["testing"]
+            - spent["saving"],
+            game_seconds=spent["game"],
+            updating_seconds=spent["updating"],
+            testing_seconds=spent["testing"],
+            saving_seconds=spent["saving"],
+        )
+
+
+def _following(step: int, every: int | None) -> float:
+    """The first multiple of `every` after `step`."""
+    return (step // every + 1) * every if every else math.inf

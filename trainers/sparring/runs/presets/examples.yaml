@@ -1,0 +1,12 @@
+# The bundled C# games use these unless another preset is named.
+entries:
+  - games: [pong, pong-solo]
+    algos: [ppo]
+    settings:
+      steps: 3_000_000
+      num_envs: 32
+      buffer_size: 8192
+      batch_size: 512
+      epochs: 4
+      learning_rate: 1e-3
+      entropy_weight: 0.01
