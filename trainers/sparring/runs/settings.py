@@ -236,7 +236,24 @@ class NrowanSettings(Group):
     )
 
 
+class SelfPlaySettings(Group):
+    """Self-play"""
+
+    self_play: bool = setting(False, "Learn one side, against past snapshots on the others.")
+    save_steps: Count = setting(10_000, "The learner's decisions between snapshots.")
+    team_change: Count | None = setting(
+        None, "Its decisions before another team has a turn to learn. If unset, 5 x save_steps."
+    )
+    swap_steps: Count = setting(2000, "An opponent's decisions before another is drawn.")
+    window: Count = setting(10, "How many of the newest snapshots opponents come from.", 10_000)
+    play_against_latest_model_ratio: Fraction = setting(
+        0.5, "The chance that the opponent is the present policy instead."
+    )
+    initial_elo: Number = setting(1200.0, "The rating to start from.")
+
+
 class BehaviorSettings(
+    SelfPlaySettings,
     NrowanSettings,
     NoisySettings,
     EpsilonSettings,
@@ -267,7 +284,8 @@ ALGORITHM_GROUPS: dict[str, tuple[type[Group], ...]] = {
     "nrowan": (*_Q, NoisySettings, NrowanSettings),
     "reinforce": (LearningSettings, PolicySettings),
 }
-GROUPS = tuple(dict.fromkeys(sum(ALGORITHM_GROUPS.values(), RUN_GROUPS)))
+GROUPS = (*dict.fromkeys(sum(ALGORITHM_GROUPS.values(), RUN_GROUPS)), SelfPlaySettings)
+ALGORITHM_GROUPS = {algo: (*groups, SelfPlaySettings) for algo, groups in ALGORITHM_GROUPS.items()}
 
 _Q_DEFAULTS: dict[str, Any] = {
     "hidden_size": 128,
@@ -299,5 +317,6 @@ FIXED_FOR_A_RUN = (
     "noisy_convolutions",
     "optimizer",
     "frames",
+    "self_play",
 )
 """Saved weights depend on these, so a resumed run cannot change them."""
