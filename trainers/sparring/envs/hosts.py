@@ -1,5 +1,6 @@
 """Both ends of the conversation with a game that runs in another process."""
 
+import pickle
 import traceback
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -60,7 +61,7 @@ class Failure:
 
 def pack_opener(opener: Opener) -> bytes:
     """By value where need be, so that a game defined in the user's script travels too."""
-    import cloudpickle
+    import cloudpickle  # type: ignore[import-untyped, unused-ignore]
 
     try:
         return bytes(cloudpickle.dumps(opener))
@@ -86,9 +87,7 @@ class GameServer:
             return Failure(type(fault), str(fault), traceback.format_exc())
 
     def open(self, packed_opener: bytes, copies: int) -> News:
-        import cloudpickle
-
-        self._environment = cloudpickle.loads(packed_opener)(copies)
+        self._environment = pickle.loads(packed_opener)(copies)
         return self._news({})
 
     def reset(self, seed: int) -> News:

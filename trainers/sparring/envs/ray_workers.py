@@ -1,18 +1,24 @@
 """Hosts games as actors on a Ray cluster."""
 
+import faulthandler
 import logging
+import os
 import signal
+import socket
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Any
+from urllib.parse import urlsplit
 
 from sparring.contract import Environment
 from sparring.envs.faults import missing_module
 from sparring.envs.hosts import GameServer, HostLostError, Opener
 from sparring.envs.merged import MergedEnvironment
 from sparring.envs.workers import SECONDS_TO_CLOSE
-from sparring.errors import InputError
+from sparring.errors import CallOrderError, InputError
+
+SECONDS_TO_CONNECT = 10.0
 
 _users = 0
 """How many are using the connection that `ray_connection` made."""
@@ -29,6 +35,7 @@ def open_on_ray(opener: Opener, shares: Sequence[int], address: str) -> Environm
 def ray_connection(address: str) -> Iterator[Any]:
     """The `ray` module, connected to a running cluster. A connection made by others stays."""
     global _users
+    os.environ.setdefault("RAY_DISABLE_FAILURE_SIGNAL_HANDLER", "1")  # .NET needs those signals.
     try:
         import ray
     except ModuleNotFoundError:
@@ -48,18 +55,30 @@ def ray_connection(address: str) -> Iterator[Any]:
 
 
 def _connect(ray: Any, address: str) -> None:
-    remedy = "Start one with `ray start --head`, and give its HOST:PORT or 'auto'."
-    if address in ("", "local"):  # Ray would start a cluster that listens on every interface.
-        raise InputError(f"Ray needs the address of a running cluster. {remedy}")
-    on_termination = signal.getsignal(signal.SIGTERM)
+    on_termination, was_tracing = signal.getsignal(signal.SIGTERM), faulthandler.is_enabled()
     try:
+        if address != "auto":
+            _knock(address)
         ray.init(address=address, logging_level=logging.ERROR, log_to_driver=False)
-    except (ConnectionError, ValueError) as error:
-        raise InputError(f"No Ray cluster answers at '{address}'. {remedy}") from error
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"Cannot use a Ray cluster at '{address}' ({error}). "
+            "Start one with `ray start --head`, and give its HOST:PORT or 'auto'."
+        ) from error
     finally:
-        # Ray's own handler exits at once, before a run could save.
+        # Ray's handlers would end a run before it saves, and at a C# null reference.
         if threading.current_thread() is threading.main_thread() and on_termination is not None:
             signal.signal(signal.SIGTERM, on_termination)
+        if not was_tracing:
+            faulthandler.disable()
+
+
+def _knock(address: str) -> None:
+    """Ray retries a closed port for minutes, and takes some words to mean "start a cluster"."""
+    place = urlsplit(address if "://" in address else f"//{address}")
+    if not place.hostname or not place.port:
+        raise ValueError("it has no host or no port")
+    socket.create_connection((place.hostname, place.port), SECONDS_TO_CONNECT).close()
 
 
 class _Actor:
@@ -71,6 +90,8 @@ class _Actor:
         self._reply: Any = None
 
     def send(self, method: str, *arguments: Any) -> None:
+        if not self._ray.is_initialized():  # Any call would now start a cluster of its own.
+            raise CallOrderError("Ray was shut down while a game was running on it.")
         self._reply = self._server.answer.remote(method, *arguments)
 
     def receive(self) -> Any:
@@ -81,8 +102,10 @@ class _Actor:
             raise HostLostError(" ".join(str(error).split())[-300:]) from error
 
     def ask_to_stop(self) -> None:
-        self.send("close")
+        if self._ray.is_initialized():
+            self.send("close")
 
     def finish(self) -> None:
-        self._ray.wait([self._reply], timeout=SECONDS_TO_CLOSE)
-        self._ray.kill(self._server)
+        if self._ray.is_initialized():
+            self._ray.wait([self._reply], timeout=SECONDS_TO_CLOSE)
+            self._ray.kill(self._server)

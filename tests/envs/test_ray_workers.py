@@ -1,0 +1,64 @@
+import os
+import signal
+import socket
+import sys
+from functools import partial
+from types import SimpleNamespace
+
+import pytest
+
+from sparring.envs.ray_workers import open_on_ray
+from sparring.errors import InputError
+from support.conformance import Referee, check_conformance
+from support.hosted_games import Hosted, cancelled_slots, process_ids, read_logs, wait_until
+from support.ray_cluster import ray_cluster
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Ray's clusters need Linux")
+def test_games_on_two_nodes_survive_the_loss_of_a_worker_and_of_a_node(tmp_path):
+    """One test, since a cluster takes seconds to start."""
+    on_termination = signal.getsignal(signal.SIGTERM)
+    with ray_cluster() as cluster:
+        import ray
+
+        with open_on_ray(partial(Hosted, tmp_path), [1, 2], cluster.address) as environment:
+            assert signal.getsignal(signal.SIGTERM) == on_termination
+            assert [node["NodeManagerAddress"] for node in ray.nodes()] == ["127.0.0.1"] * 2
+            check_conformance(environment, lambda: read_logs(environment, tmp_path), ticks=40)
+            assert environment.render().shape == (2, 5, 3)
+            assert environment.take_statistics() == {"copies": 1.5}
+
+            def refuse(copies):
+                raise InputError("No such level.")
+
+            with pytest.raises(InputError, match=r"^No such level\.$"):
+                open_on_ray(refuse, [1], cluster.address)
+
+            referee = Referee(environment)
+            cluster.kill_second_node()
+            losses = []
+            wait_until(lambda: losses.extend(cancelled_slots(referee)) or losses)
+            assert losses in ([0], [1, 2]), "each node should have had one of the two actors"
+
+            survivors_copies = 3 - len(losses)
+            os.kill(*process_ids(tmp_path, survivors_copies), signal.SIGKILL)
+            assert cancelled_slots(referee) == sorted({0, 1, 2} - set(losses))
+            assert [cancelled_slots(referee) for _ in range(20)] == [[]] * 20
+        assert len(list(tmp_path.glob("*.closed"))) == 2
+        assert not ray.is_initialized()
+
+
+def test_an_address_without_a_cluster_is_refused_before_ray_sees_it(monkeypatch):
+    unconnected = SimpleNamespace(is_initialized=lambda: False)
+    monkeypatch.setitem(sys.modules, "ray", unconnected)
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        for address in (f"127.0.0.1:{deaf.getsockname()[1]}", "local", "", "127.0.0.1:port"):
+            with pytest.raises(InputError, match="ray start --head"):
+                open_on_ray(Hosted, [1], address)
+
+
+def test_a_missing_ray_names_the_extra(monkeypatch):
+    monkeypatch.setitem(sys.modules, "ray", None)
+    with pytest.raises(InputError, match=r"sparring\[ray\]"):
+        open_on_ray(Hosted, [1], "auto")
