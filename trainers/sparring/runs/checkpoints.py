@@ -3,8 +3,8 @@
 import logging
 import uuid
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from sparring import storage
 from sparring.contract import NamedArrays
@@ -26,8 +26,7 @@ _PIECE_BYTES = 64 * 2**20
 _log = logging.getLogger("sparring")
 
 
-@dataclass(frozen=True)
-class Checkpoint:
+class Checkpoint(NamedTuple):
     path: Path
     state: State
 

@@ -58,7 +58,7 @@ class EpisodeTally:
 
     def running_returns(self, slots: Ints) -> Doubles:
         """So far, or in the end if the actor's last outcome ended its episode."""
-        return self._open[slots, _RETURN]
+        return self._open[:, _RETURN].take(slots)
 
     def add(self, outcomes: Outcomes) -> Finished | None:
         count = _tally(

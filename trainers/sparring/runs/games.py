@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Sequence
-from dataclasses import fields
+from dataclasses import fields, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -89,7 +89,7 @@ def _open_here(
     num_envs: int,
 ) -> Environment:
     shared = {f.name: getattr(settings, f.name) for f in fields(GameOptions) if f.name != "render"}
-    options = GameOptions(**shared | {"num_envs": num_envs}, render=render)
+    options = replace(GameOptions(**shared), num_envs=num_envs, render=render)
     if game is None:
         game = name = settings.game or ""
         if name.startswith(_IN_MEMORY[0]):

@@ -92,14 +92,14 @@ def run_training(
         if progress:
             stack.enter_context(log_printed())
         stack.enter_context(compiling_announced())
-        checkpoint = None
+        saved = resumed = None
         if resume:
             folder = _folder(layers, existing=True)
             if checkpoint_files(folder):
                 stack.enter_context(folder.lock())
-            checkpoint = latest_checkpoint(folder, with_rows=True)
-            find_modules_in(checkpoint.state["directory"])
-            settings = resolve(layers, checkpoint.state["settings"])
+            resumed, saved = latest_checkpoint(folder, with_rows=True)
+            find_modules_in(saved["directory"])
+            settings = resolve(layers, saved["settings"])
         else:
             settings = resolve(layers)
             folder = _folder([*layers, {"algo": settings.algo}], existing=force)
@@ -115,9 +115,7 @@ def run_training(
             if isinstance(listener, Extension):
                 stack.callback(listener.close)
         metric = metric or REWARD_METRICS.get(settings.reward_metric or "")
-        loop = Loop(
-            settings, environment, examiner, listeners, metric, checkpoint and checkpoint.state
-        )
+        loop = Loop(settings, environment, examiner, listeners, metric, saved)
         loop.begin()
 
         if not resume:
@@ -126,8 +124,6 @@ def run_training(
             folder.clear()
         elif loop.steps >= settings.steps:
             _log.info("The run already has %s steps. Give more with --steps.", f"{loop.steps:,}")
-        resumed = checkpoint.path if checkpoint else None
-        del checkpoint
         result = loop.run(CheckpointWriter(folder, settings.keep_checkpoints, resumed))
     if result.ending == "interrupt":
         loop.interrupts.pass_on()
