@@ -115,6 +115,16 @@ class Spec:
         actions: Floats = np.minimum(np.maximum(raw * scale + shift, low), high)
         return actions
 
+    def describe(self) -> str:
+        shapes = ", ".join(str(sensor.shape) for sensor in self.sensors)
+        parts = [f"observations of shape {shapes}"]
+        if self.continuous:
+            finite = any(math.isfinite(bound) for pair in self.bounds for bound in pair)
+            parts += [f"{self.continuous} continuous actions{f' in {self.bounds}' * finite}"]
+        if self.branches:
+            parts += [f"{' x '.join(map(str, self.branches))} discrete actions"]
+        return " and ".join(parts)
+
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)
 

@@ -9,5 +9,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 def jit(function: Function) -> Function:
-    """Compile on first call and cache on disk. NaN and infinity keep their IEEE meaning."""
+    """Compile on first call and cache on disk. NaN and infinity keep their IEEE meaning.
+
+    The cache notices changes to the function's own file only, so keep its callees there.
+    """
     return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))

@@ -11,6 +11,7 @@ COMMANDS = {
     "train": "train a policy on a game",
     "evaluate": "play a run's policy greedily, and score it",
     "export": "write a run's policy as ONNX, for Unity, or for C#",
+    "check": "play a game at random, and report what would spoil training",
     "dotnet": "build the assemblies that a C# host references",
 }
 

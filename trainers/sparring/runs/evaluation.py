@@ -20,18 +20,10 @@ _log = logging.getLogger("sparring")
 
 
 def require_fit(behavior: str, trained: Spec, found: Spec) -> None:
-    def described(spec: Spec) -> str:
-        shapes = ", ".join(str(sensor.shape) for sensor in spec.sensors)
-        bounds = f" within {spec.bounds}" if spec.bounds else ""
-        return (
-            f"observations {shapes}, branches {list(spec.branches)} and {spec.continuous} "
-            f"continuous actions{bounds}"
-        )
-
     if replace(trained, spaces="") != replace(found, spaces=""):
         raise InputError(
-            f"The game does not fit the run: '{behavior}' was trained with {described(trained)}, "
-            f"but the game has {described(found)}."
+            f"The game does not fit the run: '{behavior}' was trained with {trained.describe()}, "
+            f"but the game has {found.describe()}."
         )
 
 

@@ -1,0 +1,24 @@
+"""Trains two-actor Pong and plays it against the script. Without .NET, trains CartPole."""
+
+import sys
+from pathlib import Path
+
+from sparring.cli.main import main
+from sparring.runs.folder import RunFolder
+from sparring_bridge.toolchain import GET_DOTNET, dotnet_available
+
+if dotnet_available():
+    game, opponent = "pong", ["--game", "pong-solo", "--episodes", "200"]
+    meaning = "Against a scripted player that it never met (+1 wins a point, -1 loses it):"
+else:
+    game, opponent = "CartPole-v1", []
+    meaning = "Playing greedily (500 is the most there is):"
+    print(f"Pong is written in C#, so this trains CartPole instead. {GET_DOTNET}")
+
+run = str(RunFolder.by_default(game, "ppo", existing=False).path.relative_to(Path.cwd()))
+if status := main(["train", game, *sys.argv[1:], "--out", run]):
+    sys.exit(status)
+print(meaning, flush=True)
+status = main(["evaluate", run, *opponent])
+print(f"With .venv activated, try: sparring watch {run} --gif game.gif")
+sys.exit(status)

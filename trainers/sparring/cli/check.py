@@ -1,0 +1,52 @@
+"""`sparring check`"""
+
+import argparse
+
+from sparring.cli.flags import add_settings, given_settings
+from sparring.cli.shell import count
+from sparring.cli.train import GAME_HELP
+from sparring.runs.messages import say
+from sparring.runs.settings import ClassSettings, GameSettings, UnitySettings
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "sparring check GAME [options]"
+    parser.add_argument("game", metavar="GAME", help=GAME_HELP)
+    parser.add_argument(
+        "--steps", dest="ticks", type=count, default=5000, metavar="N", help="to play [5000]"
+    )
+    parser.add_argument("--seconds", type=count, default=20, metavar="N", help="at most [20]")
+    parser.add_argument("--seed", metavar="N", help="of the game and the play [0]")
+    add_settings(parser, (GameSettings, ClassSettings, UnitySettings))
+
+
+def run(arguments: argparse.Namespace) -> int:
+    """Exits with 1 if it finds an error. A warning may be what the game intends."""
+    from sparring.envs.checker import check_game
+    from sparring.runs.games import game_name, open_game
+    from sparring.runs.resolving import resolve
+
+    given = {"num_envs": 1} | given_settings(arguments) | {"game": game_name(arguments.game)}
+    settings = resolve([given])
+    with open_game(settings) as game:
+        report = check_game(
+            game,
+            seed=settings.seed,
+            steps=arguments.ticks,
+            seconds=arguments.seconds,
+            horizon=settings.max_step_horizon,
+        )
+        for name, spec in game.specs.items():
+            say(f"{name}: {spec.describe()}.")
+    say(f"{report.decisions:,} random decisions, at {report.decisions_per_second:,.0f} a second.")
+    if report.mean_return is not None:
+        say(
+            f"{report.episodes:,} episodes, with a mean return of {report.mean_return:.4g} and a "
+            f"mean length of {report.mean_length:.1f}."
+        )
+    for finding in report.findings:
+        where = f" ({finding.behavior})" if finding.behavior and len(game.specs) > 1 else ""
+        say(f"{finding.severity.capitalize()}{where}: {finding.problem} {finding.remedy}")
+    if not report.findings:
+        say("No problems found.")
+    return 0 if report.ok else 1
