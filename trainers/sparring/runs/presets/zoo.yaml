@@ -1,0 +1,127 @@
+# Classic control and LunarLander, at the step budgets of RL Baselines3 Zoo.
+entries:
+  # PPO takes the Zoo's hyperparameters, and adds value normalisation.
+  - games: [CartPole-v1, Acrobot-v1, MountainCar-v0, Pendulum-v1, LunarLander-v3]
+    algos: [ppo]
+    settings:
+      num_layers: 2
+      hidden_size: 64
+      activation: tanh
+      normalize: false
+      normalize_values: true
+      shared_critic: false
+      optimizer: adam
+      adam_epsilon: 1e-5
+      learning_rate: 3e-4
+      final_learning_rate: null
+      max_grad_norm: 0.5
+      gamma: 0.99
+      batch_size: 64
+      epochs: 4
+      clip: 0.2
+      final_clip: null
+      value_weight: 0.5
+      entropy_weight: 0
+      final_entropy_weight: null
+      time_horizon: null
+  - games: [CartPole-v1]
+    algos: [ppo]
+    settings:
+      steps: 100_000
+      num_envs: 8
+      buffer_size: 256
+      batch_size: 256
+      epochs: 20
+      gamma: 0.98
+      gae_lambda: 0.8
+      learning_rate: 1e-3
+      final_learning_rate: 0
+      final_clip: 1e-3
+  - games: [Acrobot-v1]
+    algos: [ppo]
+    settings:
+      steps: 1_000_000
+      num_envs: 16
+      buffer_size: 4096
+      gae_lambda: 0.94
+      normalize: true
+  - games: [MountainCar-v0]
+    algos: [ppo]
+    settings:
+      steps: 1_000_000
+      num_envs: 16
+      buffer_size: 256
+      gae_lambda: 0.98
+      normalize: true
+  - games: [Pendulum-v1]
+    algos: [ppo]
+    settings:
+      steps: 100_000
+      num_envs: 4
+      buffer_size: 4096
+      epochs: 10
+      gamma: 0.9
+      gae_lambda: 0.95
+      learning_rate: 1e-3
+  - games: [LunarLander-v3]
+    algos: [ppo]
+    settings:
+      steps: 1_000_000
+      num_envs: 16
+      buffer_size: 16_384
+      gamma: 0.999
+      gae_lambda: 0.98
+      entropy_weight: 0.01
+
+  # DQN has a smaller network and fewer updates than the Zoo's. Double Q, duelling heads, n-step
+  # returns and a falling learning rate make up for that.
+  - games: [CartPole-v1, Acrobot-v1, MountainCar-v0, LunarLander-v3]
+    algos: [dqn]
+    settings:
+      num_envs: 1
+      num_layers: 2
+      hidden_size: 128
+      activation: relu
+      normalize: false
+      optimizer: adam
+      adam_epsilon: 1e-8
+      learning_rate: 1e-3
+      final_learning_rate: 0
+      max_grad_norm: 10
+      gamma: 0.99
+      buffer_size: 50_000
+      batch_size: 128
+      warmup: 1000
+      train_every: 4
+      gradient_steps: 1
+      target_update_every: 100
+      loss: huber
+      double_q: true
+      dueling: true
+      n_step: 3
+      priority_exponent: 0
+      epsilon_schedule: linear
+      epsilon_start: 1
+      epsilon_end: 0.1
+      epsilon_steps: 12_000
+      epsilon_drop: null
+  - games: [CartPole-v1]
+    algos: [dqn]
+    settings:
+      steps: 50_000
+      epsilon_end: 0.04
+      epsilon_steps: 8000
+  - games: [Acrobot-v1, LunarLander-v3]
+    algos: [dqn]
+    settings:
+      steps: 100_000
+  - games: [MountainCar-v0]
+    algos: [dqn]
+    settings:
+      steps: 120_000
+      normalize: true
+      learning_rate: 4e-3
+      gamma: 0.98
+      buffer_size: 10_000
+      epsilon_end: 0.07
+      epsilon_steps: 24_000

@@ -1,0 +1,1 @@
+"""Seeds × a grid of settings: planned, shared among workers, and summarised."""
