@@ -83,6 +83,7 @@ def build_assembly(
     compiler, options = _compiler(runtime, language)
     options += ["-nologo", "-nostdlib", "-optimize", "-unsafe"]
     options += [f"-target:{'exe' if program else 'library'}", *(f"-d:{d}" for d in defines)]
+    config = runtime_config() if program and find_dotnet() is not None else ""
 
     def fill(folder: Path) -> None:
         arguments = [*options, f'-out:"{name}.dll"', *([f'-doc:"{name}.xml"'] if docs else [])]
@@ -96,18 +97,20 @@ def build_assembly(
             shutil.copyfile(reference, folder / reference.name)
             if (symbols := reference.with_suffix(".pdb")).is_file():
                 shutil.copyfile(symbols, folder / symbols.name)
-        if program and find_dotnet() is not None:
-            (folder / f"{name}.runtimeconfig.json").write_text(runtime_config(), encoding="utf-8")
+        if config:
+            (folder / f"{name}.runtimeconfig.json").write_text(config, encoding="utf-8")
 
-    key = fingerprint([name, docs, *compiler, *options], [*files, *references])
+    key = fingerprint([name, docs, config, *compiler, *options], [*files, *references])
     return cached(key, fill) / f"{name}.dll"
 
 
 def runtime_config() -> str:
     """The runtimeconfig.json that picks the installed SDK's own .NET."""
     framework = {"name": "Microsoft.NETCore.App", "version": f"{require_dotnet().major}.0.0-0"}
-    # The invariant culture needs no ICU, which small Linux images lack.
     properties = {
+        # Profiling inlines a game's methods into ours, and its exceptions then lose their lines.
+        "System.Runtime.TieredPGO": False,
+        # The invariant culture needs no ICU, which small Linux images lack.
         "System.Globalization.Invariant": True,
         "System.Globalization.PredefinedCulturesOnly": False,
     }

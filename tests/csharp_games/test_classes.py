@@ -2,6 +2,7 @@
 
 import math
 
+import numpy as np
 import pytest
 
 from sparring.contract import DEFAULT_BEHAVIOR
@@ -12,10 +13,12 @@ from support.csharp_games import GAMES, first_state, open_game, step
 STYLES = GAMES / "Styles.cs"
 
 
-def play_a_step(name):
-    with open_game(STYLES, type=name) as environment:
+def play_until_it_fails(name):
+    with open_game(STYLES, type=name, num_envs=256) as environment:
         environment.reset(0)
-        step(environment, [0], [0])
+        actions = {DEFAULT_BEHAVIOR: np.zeros((512, 1), np.float32)}
+        for _ in range(20_000):
+            environment.step(actions)
 
 
 @pytest.mark.parametrize("name", ["Explicit", "Mine.Explicit", "Loose", "Mine.Outer.Loose"])
@@ -93,6 +96,7 @@ def test_a_game_that_cannot_be_opened_says_why(name, options, message):
     [
         ("Throws", "InvalidOperationException: the floor is lava"),
         ("NullReference", "NullReferenceException"),
+        ("FailsLate", "IndexOutOfRangeException"),
         ("ThrowsAtBirth", "FormatException: no level file"),
     ],
 )
@@ -100,7 +104,7 @@ def test_an_exception_comes_with_its_file_and_line(name, message):
     lines = STYLES.read_text("utf-8").splitlines()
     line = next(n for n, text in enumerate(lines, 1) if text.endswith(f"// {name} fails here"))
     with pytest.raises(GameError, match=message) as caught:
-        play_a_step(name)
+        play_until_it_fails(name)
     assert str(caught.value).splitlines()[1].endswith(f"{STYLES}:line {line}")
     assert len(str(caught.value).splitlines()) == 2
 
@@ -121,4 +125,4 @@ def test_an_exception_comes_with_its_file_and_line(name, message):
 def test_a_broken_rule_is_named(monkeypatch, name, message):
     monkeypatch.setattr(games, "PATIENCE_SECONDS", 0.05)
     with pytest.raises(GameError, match=message):
-        play_a_step(name)
+        play_until_it_fails(name)

@@ -4,7 +4,7 @@ namespace Sparring.Examples
 {
     /// <summary>
     /// Keep a ball in the middle of a square plate by tilting it two ways.
-    /// A step pays 1 at the centre, falling to 0 at the rim. The best return is near 195.
+    /// A step pays 1 at the centre, falling to 0 at the rim. The best return is near 200.
     /// </summary>
     public sealed class Ball : IRLEnvironment
     {

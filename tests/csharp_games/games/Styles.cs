@@ -137,6 +137,15 @@ public class ThrowsAtBirth : Declared
     public ThrowsAtBirth() => throw new FormatException("no level file"); // ThrowsAtBirth fails here
 }
 
+// Hot for long enough that the runtime optimises it, and small enough to be inlined.
+public class FailsLate : Declared
+{
+    private readonly float[] rewards = new float[1];
+    private int calls;
+
+    public override float LastReward(int actor) => rewards[++calls / 30000]; // FailsLate fails here
+}
+
 public class Grows : Declared
 {
     public override float[] CurrentState(int actor) => new float[2 + steps * actor];
