@@ -12,6 +12,7 @@ COMMANDS = {
     "evaluate": "play a run's policy greedily, and score it",
     "export": "write a run's policy as ONNX, for Unity, or for C#",
     "check": "play a game at random, and report what would spoil training",
+    "report": "draw the curves of runs, on one HTML page",
     "sweep": "train several seeds over a grid of settings, and compare them",
     "dotnet": "build the assemblies that a C# host references",
 }

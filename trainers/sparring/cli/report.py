@@ -1,0 +1,33 @@
+"""`sparring report`"""
+
+import argparse
+from pathlib import Path
+
+from sparring.errors import InputError
+from sparring.runs.messages import say
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "runs", nargs="+", type=Path, metavar="RUN", help="a run's folder, or a folder of runs"
+    )
+    parser.add_argument(
+        "--out",
+        type=Path,
+        metavar="FILE",
+        help="the page, with its charts beside it [report.html, in RUN if there is only one]",
+    )
+
+
+def run(arguments: argparse.Namespace) -> int:
+    from sparring.runs.reports.page import write_report
+
+    runs = [path.expanduser() for path in arguments.runs]
+    out = (arguments.out or (runs[0] if len(runs) == 1 else Path())).expanduser()
+    if out.is_dir() or not out.suffix or not arguments.out:
+        out /= "report.html"
+    if out.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"--out must name a page, such as report.html, or a folder, not {out}.")
+    page, *charts = write_report(runs, out)
+    say(f"Wrote {page}" + (f", and {len(charts)} PNG charts beside it." if charts else "."))
+    return 0
