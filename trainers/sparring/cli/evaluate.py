@@ -5,12 +5,29 @@ import json
 from dataclasses import asdict
 
 from sparring.cli.shell import count, stdout_kept_clean
+from sparring.errors import InputError
 from sparring.runs.messages import say
+
+OPENING_HELP = "random moves with which each actor starts a match, so that matches differ"
+
+
+def whole_number(text: str) -> int:
+    if not text.isdecimal():
+        raise argparse.ArgumentTypeError(f"it must be 0 or a greater whole number, not {text!r}")
+    return int(text)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("run", metavar="RUN", help="a run's folder, or one checkpoint file")
-    parser.add_argument("--episodes", type=count, default=20, metavar="N", help="to play [20]")
+    parser.add_argument("run", metavar="RUN", help="a run's folder, a checkpoint or a snapshot")
+    parser.add_argument(
+        "--episodes", type=count, metavar="N", help="to play [20; with --against, 200 matches]"
+    )
+    parser.add_argument(
+        "--against", metavar="RUN|random", help="count wins against this, on each side in turn"
+    )
+    parser.add_argument(
+        "--opening", type=whole_number, metavar="N", help=f"{OPENING_HELP} [1; against random, 0]"
+    )
     parser.add_argument("--seed", type=int, default=0, metavar="N", help="of the episodes [0]")
     parser.add_argument("--best", action="store_true", help="play the best tested model")
     parser.add_argument("--game", help="play this game instead of the run's own")
@@ -18,26 +35,64 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    if arguments.against is not None:
+        _play_matches(arguments)
+    elif arguments.opening is not None:
+        raise InputError("--opening is for matches. Give --against too.")
+    else:
+        _play_episodes(arguments)
+    return 0
+
+
+def _play_episodes(arguments: argparse.Namespace) -> None:
     from sparring.runs.episodes import REWARD_METRICS
     from sparring.runs.evaluation import evaluate, held_out_seed, pooled
     from sparring.runs.policy import load
 
     with stdout_kept_clean():
         policy = load(arguments.run, best=arguments.best)
-        metric = REWARD_METRICS.get(policy.settings().reward_metric or "")
+        settings = policy.settings()
+        metric = REWARD_METRICS.get(settings.reward_metric or "")
         with policy.open_game(arguments.game) as game:
             seed = held_out_seed(arguments.seed)
-            scores = evaluate(game, policy.models, arguments.episodes, seed, metric)
+            scores = evaluate(game, policy.models, arguments.episodes or 20, seed, metric)
     if arguments.json:
         report = asdict(pooled(scores)) | {"steps": policy.steps}
         if len(scores) > 1:
             report["behaviors"] = {name: asdict(score) for name, score in scores.items()}
         print(json.dumps(report))
-        return 0
+        return
     for name, score in scores.items():
         say(
             f"{f'{name}: ' if len(scores) > 1 else ''}return {score.mean_return:.5g} "
             f"± {score.std_return:.3g}, length {score.mean_length:.1f}, over {score.episodes} "
             f"episodes, after {policy.steps:,} steps of training"
         )
-    return 0
+    if not arguments.game and any(settings.of(name).self_play for name in scores):
+        say("The run played every side. To see how strong it is, add --against random.")
+
+
+def _play_matches(arguments: argparse.Namespace) -> None:
+    from sparring.runs.evaluation import held_out_seed
+    from sparring.runs.policy import load
+    from sparring.runs.selfplay.matches import open_for_matches, play_series
+
+    matches, seed = arguments.episodes or 200, held_out_seed(arguments.seed)
+    with stdout_kept_clean():
+        policy = load(arguments.run, best=arguments.best)
+        opponents = None if arguments.against == "random" else load(arguments.against).models
+        opening = int(opponents is not None) if arguments.opening is None else arguments.opening
+        with open_for_matches(policy, arguments.game, matches) as game:
+            series = play_series(game, policy.models, opponents, matches, seed, opening)
+    report = series.summary() | {"opening": opening, "steps": policy.steps}
+    if arguments.json:
+        print(json.dumps(report))
+        return
+    say(
+        "wins {wins} ({win_rate:.1%}), draws {draws} ({draw_rate:.1%}), losses {losses} "
+        "({loss_rate:.1%}), in {episodes} matches, after {steps:,} steps of training\n"
+        "score {score:.3f} (95% interval {interval[0]:.3f} to {interval[1]:.3f}), with a draw as "
+        "half a win".format(**report)
+    )
+    if opponents is not None and not opening:
+        say("If the game has no chance in it, each side replayed one match: ignore the interval.")

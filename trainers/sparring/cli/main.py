@@ -10,11 +10,14 @@ from sparring.cli.shell import Parser, guarded
 COMMANDS = {
     "train": "train a policy on a game",
     "evaluate": "play a run's policy greedily, and score it",
+    "tournament": "rank the snapshots of a self-play run",
+    "watch": "show a run's policy at play, or write a GIF",
     "export": "write a run's policy as ONNX, for Unity, or for C#",
     "check": "play a game at random, and report what would spoil training",
     "report": "draw the curves of runs, on one HTML page",
     "sweep": "train several seeds over a grid of settings, and compare them",
     "dotnet": "build the assemblies that a C# host references",
+    "doctor": "check the installation, and say how to mend it",
 }
 
 

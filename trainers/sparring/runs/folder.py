@@ -22,6 +22,7 @@ _OURS = (
     "episodes.csv",
     "metrics.csv",
     "result.json",
+    "tournament.json",
 )
 
 
@@ -32,6 +33,7 @@ class RunFolder:
         self.metrics = self.path / "metrics.csv"
         self.episodes = self.path / "episodes.csv"
         self.result = self.path / "result.json"
+        self.tournament = self.path / "tournament.json"
         self.best = self.path / "best.safetensors"
         self.checkpoints = self.path / "checkpoints"
         self.snapshots = self.path / "snapshots"

@@ -1,11 +1,20 @@
 """Every setting of a run. Flags, config keys, `train()` keywords and the manual come from here."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from decimal import Decimal, InvalidOperation
 from os import PathLike, fspath
 from typing import Annotated, Any, Literal, TypeAlias
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, JsonValue
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    JsonValue,
+    ValidationError,
+    model_validator,
+)
 
 
 def _number(value: Any) -> Any:
@@ -240,7 +249,9 @@ class SelfPlaySettings(Group):
     """Self-play"""
 
     self_play: bool = setting(False, "Learn one side, against past snapshots on the others.")
-    save_steps: Count = setting(10_000, "The learner's decisions between snapshots.")
+    save_steps: Count | None = setting(
+        None, "The learner's decisions between snapshots. If unset, a fiftieth of the run."
+    )
     team_change: Count | None = setting(
         None, "Its decisions before another team has a turn to learn. If unset, 5 x save_steps."
     )
@@ -249,6 +260,7 @@ class SelfPlaySettings(Group):
     play_against_latest_model_ratio: Fraction = setting(
         0.5, "The chance that the opponent is the present policy instead."
     )
+    opponent_random_chance: Fraction = setting(0.0, "The chance that an opponent's move is random.")
     initial_elo: Number = setting(1200.0, "The rating to start from.")
 
 
@@ -264,6 +276,14 @@ class BehaviorSettings(
     LearningSettings,
 ):
     """How one behaviour learns."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _over_self_play_defaults(cls, values: dict[str, Any]) -> dict[str, Any]:
+        with suppress(ValidationError):  # The field itself reports a bad value.
+            if SelfPlaySettings(self_play=values.get("self_play", False)).self_play:
+                return SELF_PLAY_DEFAULTS.get(str(values.get("algo", "ppo")), {}) | values
+        return values
 
 
 class Settings(BehaviorSettings, UnitySettings, ClassSettings, GameSettings, RunSettings):
@@ -303,6 +323,12 @@ ALGORITHM_DEFAULTS: dict[str, dict[str, Any]] = {
     "reinforce": {"learning_rate": 3e-3, "buffer_size": 1000},
 }
 """Where an algorithm's defaults differ from PPO's, which stand above."""
+
+SELF_PLAY_DEFAULTS: dict[str, dict[str, Any]] = {
+    "ppo": {},
+    **{algo: {"opponent_random_chance": 0.1} for algo in ("dqn", "noisy-dqn", "nrowan")},
+}
+"""Where self-play needs other defaults than those above. `ALGORITHM_DEFAULTS` beats them."""
 
 FIXED_FOR_A_RUN = (
     "algo",

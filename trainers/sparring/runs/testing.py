@@ -93,15 +93,15 @@ class Examiner(Extension):
         if not self._best:
             self._folder.best.unlink(missing_ok=True)
             return
-        state = self._loop.description() | {
-            "steps": max(best["steps"] for best in self._best.values()),
-            "learners": {
-                name: {
-                    "trainer": {
-                        "model": self._best.get(name, {}).get("model") or each.model.state()
-                    }
-                }
-                for name, each in self._loop.learners.items()
-            },
+        steps = max(best["steps"] for best in self._best.values())
+        models = {
+            name: self._best.get(name, {}).get("model") or each.model.state()
+            for name, each in self._loop.learners.items()
         }
-        storage.write_atomically(self._folder.best, storage.pack("checkpoint", state))
+        storage.write_atomically(self._folder.best, packed_models(self._loop, steps, models))
+
+
+def packed_models(loop: "Loop", steps: int, models: State) -> bytes:
+    """A checkpoint that can be played and exported, but not resumed."""
+    learners = {name: {"trainer": {"model": model}} for name, model in models.items()}
+    return storage.pack("checkpoint", loop.description() | {"steps": steps, "learners": learners})

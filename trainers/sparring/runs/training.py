@@ -25,6 +25,7 @@ from sparring.runs.messages import log_printed
 from sparring.runs.metrics import MetricsWriter
 from sparring.runs.policy import Policy, find_modules_in
 from sparring.runs.resolving import Layer, as_layer, last_given, resolve
+from sparring.runs.selfplay.extension import SelfPlay, SelfPlayExaminer, uses_self_play
 from sparring.runs.settings import Settings
 from sparring.runs.testing import Examiner
 from sparring.storage import write_atomically
@@ -108,8 +109,10 @@ def run_training(
         environment = stack.enter_context(opener(settings, folder))
         one_copy = settings.model_copy(update={"num_envs": 1, "workers": 0, "ray": None})
         open_copy = partial(opener, one_copy, folder) if can_open_twice(settings, game) else None
-        examiner = Examiner(folder, open_copy)
+        self_play = uses_self_play(settings)
+        examiner = (SelfPlayExaminer if self_play else Examiner)(folder, open_copy)
         listeners = [_Papers(folder), MetricsWriter(folder, settings.log_episodes), *callbacks]
+        listeners += [SelfPlay(folder)] if self_play else []
         listeners += [Console(folder)] if progress else []
         for listener in (examiner, *listeners):
             if isinstance(listener, Extension):

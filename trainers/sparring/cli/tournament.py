@@ -1,0 +1,46 @@
+"""`sparring tournament`"""
+
+import argparse
+import json
+from dataclasses import asdict
+from pathlib import Path
+
+from sparring.cli.evaluate import OPENING_HELP, whole_number
+from sparring.cli.shell import count, stdout_kept_clean
+from sparring.runs.messages import say
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("run", metavar="RUN", help="the folder of a run that used --self-play")
+    parser.add_argument(
+        "--episodes", type=count, default=20, metavar="N", help="matches for each pair [20]"
+    )
+    parser.add_argument(
+        "--opening", type=whole_number, default=1, metavar="N", help=f"{OPENING_HELP} [1]"
+    )
+    parser.add_argument("--seed", type=int, default=0, metavar="N", help="of the matches [0]")
+    parser.add_argument("--game", help="play this game instead of the run's own")
+    parser.add_argument("--json", action="store_true", help="print the ranking as a JSON list")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    from sparring.runs.folder import RunFolder
+    from sparring.runs.selfplay.tournament import hold_tournament
+
+    with stdout_kept_clean():
+        standings = hold_tournament(
+            RunFolder(arguments.run),
+            arguments.episodes,
+            arguments.seed,
+            arguments.opening,
+            arguments.game,
+        )
+    if arguments.json:
+        print(json.dumps([asdict(standing) for standing in standings]))
+        return 0
+    say(f"rank  rating  score  {'step':>13}  file")
+    for rank, each in enumerate(standings, 1):
+        file = Path(arguments.run, each.file)
+        say(f"{rank:4}  {each.rating:6.0f}  {each.score:5.0%}  {each.step:13,}  {file}")
+    say("Export any of them with: sparring export FILE --format onnx|unity|csharp --out FILE")
+    return 0

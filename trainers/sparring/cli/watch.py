@@ -1,0 +1,57 @@
+"""`sparring watch`"""
+
+import argparse
+from contextlib import ExitStack
+from itertools import chain
+from pathlib import Path
+
+from sparring.cli.shell import count
+from sparring.errors import InputError
+from sparring.runs.messages import say
+from sparring.runs.names import printable
+
+_GIF_EPISODES = 3
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("run", metavar="RUN", help="a run's folder, a checkpoint or a snapshot")
+    parser.add_argument("--gif", type=Path, metavar="FILE", help="write this, and open no window")
+    parser.add_argument(
+        "--episodes", type=count, metavar="N", help=f"to show [no end; in a GIF {_GIF_EPISODES}]"
+    )
+    parser.add_argument("--fps", type=count, metavar="N", help="steps a second [25; turn-based 2]")
+    parser.add_argument("--seed", type=int, default=0, metavar="N", help="of the episodes [0]")
+    parser.add_argument(
+        "--sample", action="store_true", help="draw actions as PPO does in training"
+    )
+    parser.add_argument("--best", action="store_true", help="show the best tested model")
+    parser.add_argument("--game", help="play this game instead of the run's own")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    from sparring.runs.evaluation import held_out_seed
+    from sparring.runs.watching import MOST_GIF_FRAMES, Show, open_window, write_gif
+
+    gif = arguments.gif and arguments.gif.expanduser()
+    if gif and (gif.suffix.lower() != ".gif" or gif.is_dir()):
+        raise InputError(f"--gif must name a file that ends in .gif, not {gif}.")
+    show = Show(arguments.run, arguments.best)
+    episodes = arguments.episodes or (_GIF_EPISODES if gif else None)
+    with ExitStack() as stack:
+        game = stack.enter_context(show.open_game(arguments.game))
+        seed = held_out_seed(arguments.seed)
+        coming = show.pictures(game, episodes, seed, arguments.sample, follow=not gif)
+        pictures = chain([next(coming)], coming)
+        speed = arguments.fps or (2 if show.turn_based else 25)
+        if gif:
+            frames = write_gif(gif, pictures, speed)
+            cut = ", the most that it takes" if frames == MOST_GIF_FRAMES else ""
+            say(f"Wrote {gif}, from step {show.policy.steps:,}: {frames:,} frames{cut}.")
+            return 0
+        window = stack.enter_context(open_window())
+        say(f"Showing step {show.policy.steps:,}. Close the window to stop.")
+        name = printable(arguments.run).encode(errors="replace").decode()
+        for picture in pictures:
+            if not window.show(picture, f"{name}, step {show.policy.steps:,}", speed):
+                break
+    return 0

@@ -1,0 +1,1 @@
+"""Games with sides: training against past snapshots, and matches between policies."""

@@ -1,0 +1,110 @@
+"""Joins self-play to the training loop, and to its tests."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from sparring.contract import Environment, Floats, Observations, Tick
+from sparring.errors import DivergedError, InputError
+from sparring.runs.callbacks import Extension, Score
+from sparring.runs.episodes import Finished
+from sparring.runs.folder import RunFolder
+from sparring.runs.selfplay.league import League
+from sparring.runs.selfplay.moves import random_moves
+from sparring.runs.selfplay.opposed import Opposed
+from sparring.runs.selfplay.referee import Match
+from sparring.runs.selfplay.snapshots import drop_snapshots_after, write_snapshot
+from sparring.runs.settings import Settings
+from sparring.runs.testing import Examiner, packed_models
+from sparring.storage import State
+
+if TYPE_CHECKING:
+    from sparring.runs.loop import Loop
+
+
+def uses_self_play(settings: Settings) -> bool:
+    return any(each.self_play for each in (settings, *settings.behaviors.values()))
+
+
+class SelfPlay(Extension):
+    name = "self_play"
+
+    def __init__(self, folder: RunFolder) -> None:
+        self._folder = folder
+        self._saved: State | None = None
+
+    def attach(self, loop: "Loop") -> None:
+        self._loop = loop
+        self._league = League(loop.environment, loop.settings, loop.learners, self._write_snapshot)
+        self._league.steps = loop.steps
+        if self._saved:
+            self._league.load_state(self._saved)
+            self._saved = None
+        loop.environment = self._league
+
+    def on_start(self) -> None:
+        drop_snapshots_after(self._folder, self._loop.steps)
+
+    def figures(self, behavior: str) -> dict[str, float]:
+        pool = self._league.pools.get(behavior)
+        return {"elo": pool.latest.rating} if pool else {}
+
+    def on_checkpoint(self, last: bool) -> None:
+        if last:
+            self._write_snapshot()
+
+    def state(self) -> State:
+        return self._league.state()
+
+    def load_state(self, state: State) -> None:
+        self._saved = state
+
+    def _write_snapshot(self) -> None:
+        loop = self._loop
+        models = {name: learner.model.state() for name, learner in loop.learners.items()}
+        for model in models.values():
+            if not all(np.isfinite(array).all() for array in model["parameters"].values()):
+                raise DivergedError
+        write_snapshot(self._folder, loop.steps, packed_models(loop, loop.steps, models))
+
+
+class SelfPlayExaminer(Examiner):
+    """Tests are against random play: against itself, a policy scores the same however good it is."""
+
+    def attach(self, loop: "Loop") -> None:
+        if loop.settings.target_score is not None and not loop.settings.test_every:
+            raise InputError(
+                "Under self-play, target_score is a return against random play, which only tests "
+                "measure. Set test_every too."
+            )
+        super().attach(loop)
+
+    def on_episodes(self, behavior: str, finished: Finished) -> None:
+        """Returns against the pool say nothing of the target."""
+
+    def test(self) -> tuple[dict[str, Score], bool]:
+        if self._copy is None:
+            game = self._open_copy() if self._open_copy else self._loop.game
+            self._copy = _AgainstRandom(game, self._loop.settings)
+        scores, _ = super().test()
+        return scores, self._open_copy is None
+
+
+class _AgainstRandom(Opposed):
+    """The policy moves on to the next team whenever matches end."""
+
+    def __init__(self, game: Environment, settings: Settings) -> None:
+        super().__init__(game, lambda name: settings.of(name).self_play)
+
+    def reset(self, seed: int) -> Tick:
+        self._rng, self._home = np.random.default_rng(seed), 0
+        return super().reset(seed)
+
+    def _deal(self, count: int) -> tuple[int, int]:
+        return self._home, 0
+
+    def _oppose(self, behavior: str, tag: int, seen: Observations) -> Floats:
+        return random_moves(self.specs[behavior], seen, self._rng)
+
+    def _record(self, matches: list[Match]) -> None:
+        self._home = (self._home + 1) % len(self.referee.teams)

@@ -1,0 +1,47 @@
+"""Elo ratings, and how sure a score is. A win scores 1, a draw 0.5 and a loss 0."""
+
+import math
+
+import numpy as np
+
+from sparring.contract import Doubles
+
+K_FACTOR = 4.0
+"""Small beside chess's 10 to 40, because training plays thousands of matches."""
+
+_POINTS_PER_LOGIT = 400 / math.log(10)
+_Z_95 = 1.959964
+
+
+def elo_change(rating: float, opponent: float, score: float) -> float:
+    """K (score - expected), where expected = 1 / (1 + 10^((opponent - rating) / 400))."""
+    expected = (1 + math.tanh((rating - opponent) / _POINTS_PER_LOGIT / 2)) / 2
+    return K_FACTOR * (score - expected)
+
+
+def fit_ratings(points: Doubles) -> Doubles:
+    """The likeliest ratings, with the first at 0, given what each row scored against each column.
+
+    Each player also gets one draw, shared among its opponents, so that a perfect record has a
+    finite rating. The iteration is Zermelo's (1929).
+    """
+    players = len(points)
+    points = points + (1 - np.eye(players)) / (2 * (players - 1))
+    matches, scored = points + points.T, points.sum(axis=1)
+    strengths = np.ones(players)
+    for _ in range(100_000):
+        before = strengths
+        strengths = scored / (matches / np.add.outer(before, before)).sum(axis=1)
+        strengths /= strengths[0]
+        if np.abs(strengths / before - 1).max() < 1e-9:
+            break
+    ratings: Doubles = _POINTS_PER_LOGIT * np.log(strengths)
+    return ratings
+
+
+def score_interval(score: float, matches: int) -> tuple[float, float]:
+    """Wilson's 95% interval for a mean score. Draws vary less, so with them it is on the safe side."""
+    weight = _Z_95**2 / matches
+    centre = (score + weight / 2) / (1 + weight)
+    reach = math.sqrt(weight * score * (1 - score) + weight**2 / 4) / (1 + weight)
+    return max(0.0, min(score, centre - reach)), min(1.0, max(score, centre + reach))

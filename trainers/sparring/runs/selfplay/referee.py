@@ -1,0 +1,229 @@
+"""Follows the matches in a stream of ticks: when each begins and ends, and who won.
+
+A match is played at a table, and lasts until no actor there has an open episode. A table is an
+arena. If the game does not tell its arenas, each slot has a table to itself. One team of each
+match is at home, and results are from its point of view.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from sparring.contract import NO_SLOTS, Bools, Doubles, Environment, Floats, Ints, Outcomes
+from sparring.jit import jit
+
+_TABLE, _TEAM, _MOVES = range(3)
+_HOME, _TAG, _PLAYING, _ENDINGS, _ALONE = range(5)
+_RETURN, _LENGTH, _EPISODES = range(3)
+_TIE = 1e-6
+
+
+class Match(NamedTuple):
+    home: int
+    tag: int
+    score: float
+    """1 for a win, 0.5 for a draw and 0 for a loss."""
+    mean_return: float
+    mean_length: float
+
+
+class Referee:
+    """In each tick, `settle` and `cancel` for every behaviour come before any `admit`."""
+
+    def __init__(self, environment: Environment) -> None:
+        self._environment = environment
+        self.teams: list[set[str]] = []
+        """Each team's behaviours. Teams are numbered from 0, as they are first seen."""
+        self.knows_arenas = True
+        self._team_numbers: dict[int, int] = {}
+        self._table_numbers: dict[int | tuple[str, int], int] = {}
+        self._seats: dict[str, Ints] = {}
+        self._tables: Ints = np.zeros((0, 5), np.int64)
+        self._totals: Doubles = np.zeros((0, 0, 3))
+        self._finished: list[Match] = []
+
+    def look_at_seats(self, behavior: str) -> None:
+        """Learn of the slots that are new since the last look."""
+        known = self._seats.get(behavior, np.zeros((0, 3), np.int64))
+        seats, tables = self._environment.seats(behavior), self._table_numbers
+        added = np.zeros((len(seats.teams) - len(known), 3), np.int64)
+        alone = []
+        for slot, seat in enumerate(added, len(known)):
+            arena, team = int(seats.arenas[slot]), int(seats.teams[slot])
+            seat[_TABLE] = tables.setdefault(arena if arena >= 0 else (behavior, slot), len(tables))
+            seat[_TEAM] = self._team_numbers.setdefault(team, len(self.teams))
+            if seat[_TEAM] == len(self.teams):
+                self.teams.append(set())
+            self.teams[seat[_TEAM]].add(behavior)
+            if arena < 0:
+                alone.append(seat[_TABLE])
+                self.knows_arenas = False
+        self._seats[behavior] = np.concatenate([known, added])
+        more_tables, more_teams = np.subtract(
+            (len(tables), len(self.teams)), self._totals.shape[:2]
+        )
+        self._tables = np.pad(self._tables, ((0, more_tables), (0, 0)))
+        self._totals = np.pad(self._totals, ((0, more_tables), (0, more_teams), (0, 0)))
+        self._tables[alone, _ALONE] = 1
+
+    def forget_matches(self) -> None:
+        self._tables[:, _PLAYING] = 0
+        for seats in self._seats.values():
+            seats[:, _MOVES] = 0
+        self._finished = []
+
+    def settle(self, behavior: str, outcomes: Outcomes) -> Ints:
+        """Count the rewards and endings. Returns the rows of home teams."""
+        if not len(outcomes.slots):
+            return NO_SLOTS
+        rows, finished = _settle(
+            outcomes.slots,
+            outcomes.rewards,
+            outcomes.terminated,
+            outcomes.truncated,
+            self._seats[behavior],
+            self._tables,
+            self._totals,
+        )
+        if len(finished):
+            self._note(finished)
+        return rows
+
+    def cancel(self, behavior: str, slots: Ints) -> Ints:
+        """Returns those of the slots that were on home teams."""
+        if not len(slots):
+            return slots
+        rows, finished = _cancel(slots, self._seats[behavior], self._tables, self._totals)
+        self._note(finished)
+        return slots[rows]
+
+    def take_finished(self) -> list[Match]:
+        finished, self._finished = self._finished, []
+        return finished
+
+    def admit(self, behavior: str, slots: Ints) -> Ints:
+        """Count the requests. Returns the tables at which a match begins, for `deal`."""
+        if behavior not in self._seats:
+            self.look_at_seats(behavior)
+        tables, fits = _admit(slots, self._seats[behavior], self._tables, self._totals)
+        if not fits:
+            self.look_at_seats(behavior)
+            tables, fits = _admit(slots, self._seats[behavior], self._tables, self._totals)
+            assert fits, "The game's seats must cover every slot that it uses."
+        return tables
+
+    def deal(self, tables: Ints, homes: Ints | int, tags: Ints | int) -> None:
+        """Say who is at home in new matches, and tag them with any numbers."""
+        self._tables[tables, _HOME], self._tables[tables, _TAG] = homes, tags
+
+    def split(self, behavior: str, slots: Ints) -> tuple[Ints, Ints, Ints]:
+        """The rows of home teams, the other rows, and the tags of those others' matches."""
+        return _split(slots, self._seats[behavior], self._tables)
+
+    def moves(self, behavior: str, slots: Ints) -> Ints:
+        """How often each actor has been asked to act in its open episode."""
+        return self._seats[behavior][slots, _MOVES]
+
+    def open_tags(self) -> Ints:
+        return self._tables[self._tables[:, _PLAYING] > 0, _TAG]
+
+    def _note(self, finished: Doubles) -> None:
+        self._finished += [Match(int(h), int(t), *rest) for h, t, *rest in finished.tolist()]
+
+
+@jit
+def _settle(
+    slots: Ints,
+    rewards: Floats,
+    terminated: Bools,
+    truncated: Bools,
+    seats: Ints,
+    tables: Ints,
+    totals: Doubles,
+) -> tuple[Ints, Doubles]:
+    home_rows, finished = np.empty(len(slots), np.int64), np.empty((len(slots), 5))
+    at_home = count = 0
+    for row, slot in enumerate(slots):
+        table, team = seats[slot, _TABLE], seats[slot, _TEAM]
+        if team == tables[table, _HOME]:
+            home_rows[at_home] = row
+            at_home += 1
+        totals[table, team, _RETURN] += rewards[row]
+        totals[table, team, _LENGTH] += 1
+        if terminated[row] or truncated[row]:
+            tables[table, _ENDINGS] += 1
+            count += _leave(
+                seats[slot], tables[table], totals[table], rewards[row], finished[count]
+            )
+    return home_rows[:at_home], finished[:count]
+
+
+@jit
+def _cancel(slots: Ints, seats: Ints, tables: Ints, totals: Doubles) -> tuple[Bools, Doubles]:
+    at_home, finished = np.zeros(len(slots), np.bool_), np.empty((len(slots), 5))
+    count = 0
+    for row, slot in enumerate(slots):
+        if slot < len(seats) and seats[slot, _MOVES]:
+            table = seats[slot, _TABLE]
+            at_home[row] = seats[slot, _TEAM] == tables[table, _HOME]
+            count += _leave(seats[slot], tables[table], totals[table], 0.0, finished[count])
+    return at_home, finished[:count]
+
+
+@jit
+def _leave(seat: Ints, table: Ints, totals: Doubles, last_reward: float, match: Doubles) -> bool:
+    """Close an actor's episode. If that gives its match a result, write it into `match`."""
+    seat[_MOVES] = 0
+    table[_PLAYING] -= 1
+    if table[_PLAYING] or not table[_ENDINGS]:
+        return False
+    home, rivals, best_rival = table[_HOME], 0, 0.0
+    for team in range(len(totals)):
+        if team != home and totals[team, _EPISODES]:
+            mean = totals[team, _RETURN] / totals[team, _EPISODES]
+            best_rival = max(best_rival, mean) if rivals else mean
+            rivals += 1
+    # A match can be over before the second team has moved, and that team then has a return of 0.
+    if not totals[home, _EPISODES] and (table[_ALONE] or rivals > 1):
+        return False
+    episodes = max(1.0, totals[home, _EPISODES])
+    own = totals[home, _RETURN] / episodes
+    lead = last_reward if table[_ALONE] else own - best_rival
+    match[0], match[1] = home, table[_TAG]
+    match[2] = 1.0 if lead > _TIE else 0.0 if lead < -_TIE else 0.5
+    match[3], match[4] = own, totals[home, _LENGTH] / episodes
+    return True
+
+
+@jit
+def _admit(slots: Ints, seats: Ints, tables: Ints, totals: Doubles) -> tuple[Ints, bool]:
+    """If a slot has no seat yet, nothing is changed and the flag is false."""
+    begun, count = np.empty(len(slots), np.int64), 0
+    for slot in slots:
+        if slot >= len(seats):
+            return begun, False
+    for slot in slots:
+        table = seats[slot, _TABLE]
+        if not tables[table, _PLAYING]:
+            totals[table], tables[table, _ENDINGS], begun[count] = 0.0, 0, table
+            count += 1
+        if not seats[slot, _MOVES]:
+            tables[table, _PLAYING] += 1
+            totals[table, seats[slot, _TEAM], _EPISODES] += 1
+        seats[slot, _MOVES] += 1
+    return begun[:count], True
+
+
+@jit
+def _split(slots: Ints, seats: Ints, tables: Ints) -> tuple[Ints, Ints, Ints]:
+    parts = np.empty((3, len(slots)), np.int64)
+    at_home = away = 0
+    for row, slot in enumerate(slots):
+        table = seats[slot, _TABLE]
+        if seats[slot, _TEAM] == tables[table, _HOME]:
+            parts[0, at_home] = row
+            at_home += 1
+        else:
+            parts[1, away], parts[2, away] = row, tables[table, _TAG]
+            away += 1
+    return parts[0, :at_home], parts[1, :away], parts[2, :away]
