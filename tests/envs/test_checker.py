@@ -102,6 +102,20 @@ def test_sound_games_raise_no_alarm(game):
     assert report.decisions == 1200
 
 
+def test_a_one_hot_value_that_is_rarely_set_raises_no_alarm():
+    class Wheel(Walk):
+        observation_space = gymnasium.spaces.Discrete(500)
+
+        def reset(self, *, seed=None, options=None):
+            super().reset(seed=seed)
+            return self.np_random.integers(500), {}
+
+        def step(self, action):
+            return self.np_random.integers(500), 1.0, True, False, {}
+
+    assert check(Wheel, steps=40).findings == ()
+
+
 def test_agents_that_come_and_go_raise_no_alarm():
     assert check(ParallelMeadow, steps=200).findings == ()
 

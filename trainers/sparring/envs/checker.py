@@ -245,7 +245,6 @@ class _ResetEvidence:
 
     def __init__(self, spec: Spec) -> None:
         self._last: dict[int, tuple[Doubles, Doubles]] = {}
-        self._moved = np.zeros(spec.vector_size + 1, np.bool_)
         self._kept = np.ones(spec.vector_size + 1, np.bool_)
         self._evidence = np.zeros(spec.vector_size + 1)
         self._longest = {True: 0, False: 0}
@@ -255,10 +254,10 @@ class _ResetEvidence:
         state = _state(observations, row)
         if slot in self._last:
             start, end = self._last[slot]
-            self._moved |= end != start
             self._kept &= state == end
             # A small whole number may well recur by chance. Any other hardly does.
-            self._evidence += np.where((state == state.round()) & (abs(state) < 10), 1, 8)
+            weight = np.where((state == state.round()) & (abs(state) < 10), 1, 8)
+            self._evidence += weight * (end != start)
         return _Episode(state, is_first=slot not in self._last)
 
     def end(self, slot: int, episode: _Episode, observations: Observations, row: int) -> None:
@@ -272,12 +271,13 @@ class _ResetEvidence:
         if stuck and self._later_episodes >= ENOUGH_EVIDENCE:
             problem = "Every episode after the first ended at its first step."
             return Finding("reset", "error", behavior, problem, remedy)
-        inherited = self._moved & self._kept & (self._evidence >= ENOUGH_EVIDENCE)
-        if not inherited.any():
-            return None
-        if self._kept.all():
+        inherited = self._kept & (self._evidence >= ENOUGH_EVIDENCE)
+        often = inherited.any() or self._later_episodes >= ENOUGH_EVIDENCE
+        if self._kept.all() and self._evidence.any() and often:
             problem = "Each episode starts exactly where the last one ended."
             return Finding("reset", "error", behavior, problem, remedy)
+        if not inherited.any():
+            return None
         indices = np.flatnonzero(inherited[:-1]).tolist()
         what = f"observation{indices[:8]}" if indices else "the picture"
         problem = f"Each episode starts with {what} as the last one left it."

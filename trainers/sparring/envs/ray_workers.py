@@ -6,6 +6,7 @@ import os
 import signal
 import socket
 import threading
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Any
@@ -28,7 +29,16 @@ def open_on_ray(opener: Opener, shares: Sequence[int], address: str) -> Environm
     """Actor i runs `opener(shares[i])`. Every node needs Sparring and the game."""
     connection = ExitStack()
     ray = connection.enter_context(ray_connection(address))
-    return MergedEnvironment(lambda: _Actor(ray), opener, shares, connection)
+    placed: Counter[str] = Counter()
+
+    def start_actor() -> _Actor:
+        """On the node with the most CPUs per actor. Ray's own SPREAD may put all on one."""
+        cpus = {n["NodeID"]: n["Resources"].get("CPU", 0) for n in ray.nodes() if n["Alive"]}
+        node = max(cpus, key=lambda node: cpus[node] / (placed[node] + 1))
+        placed[node] += 1
+        return _Actor(ray, node)
+
+    return MergedEnvironment(start_actor, opener, shares, connection)
 
 
 @contextmanager
@@ -82,11 +92,13 @@ def _knock(address: str) -> None:
 
 
 class _Actor:
-    def __init__(self, ray: Any) -> None:
+    def __init__(self, ray: Any, node: str) -> None:
+        from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+
         self._ray = ray
         # It reserves no CPU: on a full cluster, an actor that did would wait for ever.
-        remote_server = ray.remote(num_cpus=0, scheduling_strategy="SPREAD")(GameServer)
-        self._server = remote_server.remote()
+        place = NodeAffinitySchedulingStrategy(node, soft=False)
+        self._server = ray.remote(num_cpus=0, scheduling_strategy=place)(GameServer).remote()
         self._reply: Any = None
 
     def send(self, method: str, *arguments: Any) -> None:
@@ -99,7 +111,7 @@ class _Actor:
             return self._ray.get(self._reply)
         except self._ray.exceptions.RayError as error:
             self._ray.kill(self._server)  # One that is only out of reach must not come back.
-            raise HostLostError(" ".join(str(error).split())[-300:]) from error
+            raise HostLostError(f"Ray reports {type(error).__name__}") from error
 
     def ask_to_stop(self) -> None:
         if self._ray.is_initialized():
