@@ -17,7 +17,7 @@ from sparring.models.dql_model import DQLModel
 from sparring.models.learners import LearnerDefs
 from sparring.models.sampling import best_values, factorised_noise
 from sparring.storage import State
-from sparring.trainer import Trainer, Update
+from sparring.trainer import Trainer, Update, require_share
 
 _NO_OPINIONS = np.empty((0, 0), np.float32)
 
@@ -61,19 +61,19 @@ class TrainerDQLSimple(Trainer[DQLModel]):
             raise InputError("TrainerDQLSimple needs a DQLModel, and another or None as target.")
         if loss not in ("huber", "squared"):
             raise InputError(f"loss must be 'huber' or 'squared', not {loss!r}.")
-        if not (0 <= end_random_chance <= 1 and 0 <= start_random_chance <= 1):
-            raise InputError("A random chance must lie between 0 and 1.")
         recorder = Recorder(model.spec, buffer_size, on_policy=False)
         super().__init__(model, learner, recorder, number_of_actor, max_step_horizon, seed)
         self.model_target = model_target
-        self.start_random_chance = start_random_chance
-        self.end_random_chance = end_random_chance
+        self.start_random_chance = require_share("start_random_chance", start_random_chance)
+        self.end_random_chance = require_share("end_random_chance", end_random_chance)
         self.random_chance_drop_step_interval = require_count(
             "random_chance_drop_step_interval", random_chance_drop_step_interval, 0
         )
-        self.random_chance_drop = random_chance_drop
+        self.random_chance_drop = random_chance_drop and require_share(
+            "random_chance_drop", random_chance_drop
+        )
         self.exponential_random_chance = exponential_random_chance
-        self.discount_factor = discount_factor
+        self.discount_factor = require_share("discount_factor", discount_factor)
         self.target_model_update_interval = require_count(
             "target_model_update_interval", target_model_update_interval
         )

@@ -14,7 +14,7 @@ from sparring.experience.recorder import STEP, Recorder
 from sparring.experience.returns import generalised_advantages, standardised
 from sparring.models.learners import LearnerDefs
 from sparring.models.ppo_model import PPOModel
-from sparring.trainer import Trainer, Update
+from sparring.trainer import Trainer, Update, require_share
 
 
 class TrainerPPOSimple(Trainer[PPOModel]):
@@ -49,14 +49,16 @@ class TrainerPPOSimple(Trainer[PPOModel]):
         estimates = DataInfo("TargetValue", DataType.FLOAT), DataInfo("Advantage", DataType.FLOAT)
         recorder = Recorder(model.spec, buffer_size, on_policy=True, extra=estimates)
         super().__init__(model, learner, recorder, number_of_actor, max_step_horizon, seed)
-        self.reward_discount_factor = reward_discount_factor
-        self.reward_gae_factor = reward_gae_factor
+        self.reward_discount_factor = require_share(
+            "reward_discount_factor", reward_discount_factor
+        )
+        self.reward_gae_factor = require_share("reward_gae_factor", reward_gae_factor)
         self.value_loss_weight = value_loss_weight
         self.entropy_loss_weight = entropy_loss_weight
         self.clip_epsilon = clip_epsilon
         self.max_grad_norm = max_grad_norm
         self.normalize_advantages = normalize_advantages
-        self.time_horizon = time_horizon
+        self.time_horizon = time_horizon and require_count("time_horizon", time_horizon)
         """Stop each GAE trace after this many steps, and bootstrap. The episode goes on."""
         self.last_losses: PolicyLosses | None = None
         self._estimated = 0

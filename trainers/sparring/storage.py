@@ -69,6 +69,11 @@ def pack(kind: str, state: State) -> bytes:
 
 def unpack(kind: str, data: bytes, source: object) -> State:
     """`source` names the data in an error."""
+    if isinstance(data, str | os.PathLike):
+        raise InputError(
+            f"{source} must be bytes, not a {type(data).__name__}. Read the file first."
+        )
+    data = bytes(data)
     try:
         arrays = safetensors.numpy.load(data)
         header_end = 8 + int.from_bytes(data[:8], "little")

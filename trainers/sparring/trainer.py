@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
+from numbers import Real
 from typing import Any, Generic, TypeAlias, TypeVar
 
 import numpy as np
@@ -25,6 +26,12 @@ AnyModel = TypeVar("AnyModel", bound=Model)
 Update: TypeAlias = Callable[[], None]
 """The slow part of training, with its data already in hand. It may run on another thread while
 the game goes on, provided that `acting_model` is a copy meanwhile."""
+
+
+def require_share(name: str, value: float) -> float:
+    if not isinstance(value, Real) or not 0 <= value <= 1:
+        raise InputError(f"{name} must be a number from 0 to 1, not {value!r}.")
+    return float(value)
 
 
 class Trainer(ABC, Generic[AnyModel]):
@@ -56,7 +63,8 @@ class Trainer(ABC, Generic[AnyModel]):
         self.buffer = recorder.buffer
         self._recorder = recorder
         self._history = EpisodeHistory(recorder)
-        self._rng = np.random.default_rng([model.seed if seed is None else seed, 1])
+        seed = model.seed if seed is None else require_count("seed", seed, 0)
+        self._rng = np.random.default_rng([seed, 1])
         self._reader: LockStepGame | None = None
         self._game_step = 0
         self._stepped = self._stepped_to_learn = False
@@ -114,7 +122,7 @@ class Trainer(ABC, Generic[AnyModel]):
 
     def restore(self, data: bytes) -> None:
         """Go on from what `save` gave, with a game that has been reset."""
-        state = storage.unpack("trainer", bytes(data), "The saved trainer")
+        state = storage.unpack("trainer", data, "The saved trainer")
         self.load_state(with_buffers_opened(state))
 
     @property

@@ -73,7 +73,8 @@ def discount_reward(
 
 
 def standardised(values: Any) -> Any:
-    return (values - values.mean()) / (values.std() + 1e-8)
+    wide = values.astype(np.float64)  # Squares of large returns overflow float32.
+    return ((wide - wide.mean()) / (wide.std() + 1e-8)).astype(values.dtype)
 
 
 def _padded_rewards(reward: Doubles, sequence_length: Any) -> tuple[Doubles, Bools]:

@@ -65,9 +65,11 @@ def _require_fit(spec: Spec) -> None:
 
 def _feeds(spec: Spec, seen: Observations) -> NamedArrays:
     feeds = {f"obs_{index}": values for index, values in by_sensor(spec, seen.vectors).items()}
-    rest = seen.pixels.astype(np.float32) / 255
+    rest = seen.pixels
     for index, sensor in enumerate(spec.sensors):
         if sensor.image:
             image, rest = np.split(rest, [sensor.size], axis=1)
-            feeds[f"obs_{index}"] = image.reshape(len(image), *sensor.shape)
+            feeds[f"obs_{index}"] = (
+                (image / 255).astype(np.float32).reshape(len(image), *sensor.shape)
+            )
     return feeds | {"action_masks": seen.masks.astype(np.float32)}

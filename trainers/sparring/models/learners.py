@@ -2,13 +2,14 @@
 
 import math
 from dataclasses import dataclass
+from numbers import Real
 
 from sparring.engines.seam import Optimiser
 from sparring.errors import InputError
 
 
 def checked_learning_rate(rate: float) -> float:
-    if not 0 <= rate < math.inf:
+    if not isinstance(rate, Real) or not 0 <= rate < math.inf:
         raise InputError(f"The learning rate must be a finite number from 0 up, not {rate!r}.")
     return float(rate)
 

@@ -64,7 +64,7 @@ class Model(ABC):
 
     def restore(self, data: bytes) -> None:
         """Take what `save` gave, by name. If anything does not fit, raise and change nothing."""
-        self.load_state(storage.unpack("model", bytes(data), "The saved model"))
+        self.load_state(storage.unpack("model", data, "The saved model"))
 
     def parameters(self) -> NamedArrays:
         """Copies of the weights, by name."""

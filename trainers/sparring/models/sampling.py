@@ -28,7 +28,7 @@ def _best_choice(scores: Floats, masks: Bools, row: int, start: int, stop: int, 
 def _all_finite(values: Floats) -> bool:
     finite = True
     for value in values.ravel():
-        finite &= abs(value) < np.inf
+        finite &= math.isfinite(value)
     return finite
 
 
