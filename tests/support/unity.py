@@ -16,7 +16,8 @@ import sys
 from pathlib import Path
 from unittest import mock
 
-import sparring_unity  # noqa: F401
+from sparring_unity.environment import open_unity
+from sparring_unity.options import UnityOptions
 from support.conformance import CANCELLED, Episode
 
 _BOOT = (
@@ -40,6 +41,12 @@ def write_player(folder, *arguments, name="Player"):
     path.write_text(text, encoding="utf-8")
     path.chmod(0o755)
     return str(path)
+
+
+def open_stand_in(folder, *arguments, record=True, **options):
+    """`open_unity` on a new player, with free ports, and its logs and records in `folder`."""
+    player = write_player(folder, *arguments, *(["--record", folder] if record else []))
+    return open_unity(player, UnityOptions(**{"base_port": 0, "log_folder": folder, **options}))
 
 
 @contextlib.contextmanager

@@ -2,16 +2,16 @@
 
 | scene    | behaviours       | random play | best play | shows                                    |
 |----------|------------------|-------------|-----------|------------------------------------------|
-| mixed    | Sorter, Steerer  | 0.33, 0.42  | 1, 1      | masks, hybrid actions, ids that change   |
-| corridor | Runner           | 0.3         | 0.96      | delayed reward, for DQN                  |
+| mixed    | Sorter, Steerer  | 0.33, 0.45  | 1, 1      | masks, hybrid actions, ids that change   |
+| corridor | Runner           | 0.25        | 0.96      | delayed reward, for DQN                  |
 | camera   | Spotter          | 0.25        | 1         | both layouts, PNG or raw                 |
 | duel     | Duelist, 2 teams | 0           | wins      | self-play                                |
-| lessons  | Walker           | falls       | 1         | parameters and statistics, for curricula |
+| lessons  | Walker           | 0.5 or less | 1         | parameters and statistics, for curricula |
 | ball     | 3DBall           | about 1     | 100       | speed                                    |
 | wide     | Gazer            |             |           | big messages, variable-length sensors    |
 
-Figures are the mean return of an episode. A scene is a set of scripts, one for each arena: a
-generator that yields once a frame, like a Unity coroutine.
+Figures are roughly the mean return of an episode. A scene is a set of scripts, one for each arena:
+a generator that yields once a frame, like a Unity coroutine.
 """
 
 import io
@@ -97,8 +97,11 @@ def _steerer(world):
             agent.request([np.array([target, step / 5])])
             yield
             agent.reward += (1 - abs(agent.action[0] - target)) / 10
-            agent.group_reward += int(agent.action[1] == (target > 0)) / 10 * world.arguments.groups
-            agent.reward += int(agent.action[1] == (target > 0)) / 10 * (not world.arguments.groups)
+            for_sign = int(agent.action[1] == (target > 0)) / 10
+            if world.arguments.groups:
+                agent.group_reward += for_sign
+            else:
+                agent.reward += for_sign
             yield
             yield
         agent.end([np.array([world.random.uniform(-0.8, 0.8), 1])], interrupted=True)

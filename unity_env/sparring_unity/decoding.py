@@ -44,16 +44,8 @@ def read_layout(brain: Any, agents: bytes, package_version: str) -> Layout:
 
 def read_entries(behavior: str, layout: Layout, agents: bytes) -> Entries:
     """From a `ListAgentInfoProto`."""
-    try:
-        return _read_entries(behavior, layout, agents)
-    except wire.DamagedError as error:
-        raise GameError(DAMAGED) from error
-
-
-def _read_entries(behavior: str, layout: Layout, agents: bytes) -> Entries:
     data = np.frombuffer(agents, np.uint8)
-    bounds = wire.find_agents(data)
-    spec, rows = layout.spec, len(bounds)
+    spec, rows = layout.spec, wire.count_agents(data)
     width = spec.vector_size + spec.pixel_size
     if rows * (width + spec.mask_size + len(spec.sensors)) > MAX_STEP_VALUES:
         raise GameError(
@@ -68,16 +60,17 @@ def _read_entries(behavior: str, layout: Layout, agents: bytes) -> Entries:
     places = np.zeros((rows, len(spec.sensors), 2), np.int64)
     fault, sensor, found = wire.read_agents(
         data,
-        bounds,
         layout.edges,
         layout.grids,
         ids,
-        rewards.view(np.uint8),
+        rewards.ravel().view(np.uint8),
         flags,
-        values.view(np.uint8),
+        values.ravel().view(np.uint8),
         allowed,
         places,
     )
+    if fault == wire.DAMAGED:
+        raise GameError(DAMAGED)
     if fault != wire.FINE:
         what = {
             wire.WRONG_SENSOR_COUNT: f"{found} sensors",

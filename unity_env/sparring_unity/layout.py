@@ -17,6 +17,10 @@ MAX_ACTION_VALUES = 2**20
 
 # Unity's DimensionProperty
 _NONE, _SPATIAL, _VARIABLE_SIZE = 1, 2, 4
+_CHANNELS_LAST: dict[tuple[int, ...], bool] = {
+    (_SPATIAL, _SPATIAL, _NONE): True,
+    (_NONE, _SPATIAL, _SPATIAL): False,
+}
 
 
 @dataclass(frozen=True)
@@ -51,10 +55,7 @@ class UnitySensor:
                 f"{label} has the shape {shape}, and the limit is {MAX_SENSOR_VALUES:,} values. "
                 "Lower its resolution."
             )
-        channels_last = len(shape) == 3 and {
-            (_SPATIAL, _SPATIAL, _NONE): True,
-            (_NONE, _SPATIAL, _SPATIAL): False,
-        }.get(properties, usually_channels_last)
+        channels_last = len(shape) == 3 and _CHANNELS_LAST.get(properties, usually_channels_last)
         return cls(shape, channels_last, compressed)
 
     @cached_property

@@ -29,32 +29,30 @@ _LEGACY_ACTIONS = 1 * 8 + _SIZED
 _CONTINUOUS_ACTIONS = 6 * 8 + _SIZED
 _DISCRETE_ACTIONS = 7 * 8 + _SIZED
 
-FINE, WRONG_SENSOR_COUNT, WRONG_SENSOR_SIZE, WRONG_MASK_SIZE = range(4)
-_COMPRESSED = -1
+FINE, DAMAGED, WRONG_SENSOR_COUNT, WRONG_SENSOR_SIZE, WRONG_MASK_SIZE = range(5)
 
-
-class DamagedError(Exception):
-    """The bytes are not protobuf."""
+# Damage is returned, not raised: a function that can raise is several times slower to call.
+_BAD = -1
+_COMPRESSED = -2
 
 
 @jit
 def _varint(data: Bytes, at: int, end: int) -> tuple[int, int]:
-    """The value, and where it ends."""
-    value = 0
-    for shift in range(0, 70, 7):
-        if at >= end:
-            break
+    """The value, and where it ends: past `end` if it is damaged."""
+    value = shift = 0
+    while at < end and shift < 70:
         byte = int(data[at])
         at += 1
         value |= (byte & 0x7F) << shift
+        shift += 7
         if byte < 0x80:
             return value, at
-    raise DamagedError
+    return 0, end + 1
 
 
 @jit
 def _field(data: Bytes, at: int, end: int) -> tuple[int, int, int]:
-    """The tag, and where the field's content starts and ends."""
+    """The tag or _BAD, and where the field's content starts and ends."""
     tag, start = _varint(data, at, end)
     kind = tag & 7
     if kind == _VARINT:
@@ -62,46 +60,47 @@ def _field(data: Bytes, at: int, end: int) -> tuple[int, int, int]:
     elif kind == _SIZED:
         length, start = _varint(data, start, end)
     else:
-        length = 4 if kind == _FIXED32 else 8 if kind == _FIXED64 else -1
-    if tag < 8 or not 0 <= length <= end - start:
-        raise DamagedError
+        length = 4 if kind == _FIXED32 else 8 if kind == _FIXED64 else _BAD
+    if tag < 8 or length < 0 or length > end - start:
+        return _BAD, end, end
     return tag, start, start + length
 
 
 @jit
-def _copy(data: Bytes, start: int, end: int, target: Bytes) -> None:
-    source = data[start:end]
-    for index in range(min(len(source), len(target))):
-        target[index] = source[index]
+def _copy(data: Bytes, start: int, end: int, target: Bytes, at: int, limit: int) -> None:
+    """Into target[at:limit], as much as fits."""
+    source, room = data[start:end], target[at:limit]
+    for index in range(min(len(source), len(room))):
+        room[index] = source[index]
 
 
 @jit
-def find_agents(data: Bytes) -> Ints:
-    """Where each agent starts and ends in a `ListAgentInfoProto`: (rows, 2)."""
-    bounds = []
-    at = np.int64(0)
+def count_agents(data: Bytes) -> int:
+    """In a `ListAgentInfoProto`, up to any damage."""
+    count = at = 0
     while at < len(data):
-        tag, start, at = _field(data, at, len(data))  # type: ignore[arg-type, assignment]
-        if tag == _ITEM:
-            bounds.append(start)
-            bounds.append(at)  # type: ignore[arg-type]
-    return np.array(bounds, np.int64).reshape(-1, 2)
+        tag, _, at = _field(data, at, len(data))
+        count += tag == _ITEM
+    return count
 
 
 @jit
-def _read_observation(data: Bytes, at: int, end: int, target: Bytes) -> int:
-    """Copy as many floats as fit, and say how many there were, or that there is a picture."""
+def _read_observation(data: Bytes, at: int, end: int, values: Bytes, first: int, last: int) -> int:
+    """Copy floats into values[first:last]. Returns how many there were, _COMPRESSED or _BAD."""
     filled, compressed = 0, False
     while at < end:
         tag, inner, at = _field(data, at, end)
+        if tag == _BAD:
+            return _BAD
         if tag == _COMPRESSED_DATA:
             compressed = at > inner
         while tag == _FLOAT_DATA and inner < at:
             inner_tag, start, inner = _field(data, inner, at)
-            if inner_tag in (_PACKED_FLOATS, _ONE_FLOAT):
-                if (inner - start) % 4:
-                    raise DamagedError
-                _copy(data, start, inner, target[filled:])
+            holds_floats = inner_tag in (_PACKED_FLOATS, _ONE_FLOAT)
+            if inner_tag == _BAD or (holds_floats and (inner - start) % 4):
+                return _BAD
+            if holds_floats:
+                _copy(data, start, inner, values, first + filled, last)
                 filled += inner - start
     return _COMPRESSED if compressed else filled // 4
 
@@ -109,7 +108,6 @@ def _read_observation(data: Bytes, at: int, end: int, target: Bytes) -> int:
 @jit
 def read_agents(
     data: Bytes,
-    agents: Ints,
     edges: Ints,
     may_be_compressed: Bools,
     ids: Ints,
@@ -119,36 +117,49 @@ def read_agents(
     allowed: Bools,
     pictures: Ints,
 ) -> tuple[int, int, int]:
-    """Fill a row for each of `agents`. Returns FINE or a fault, the sensor, and the count found.
+    """Fill a row for each agent. Returns FINE or a fault, the sensor, and the count found.
 
-    Sensor s owns the float columns from edges[s] up to edges[s + 1]. Floats are written as bytes.
+    Sensor s owns the columns of `values` from edges[s] up to edges[s + 1]. The two arrays of floats
+    come as flat bytes.
 
     - ids (rows,), zeros
-    - rewards (2, rows * 4), zeros: the agent's own, and its group's
+    - rewards (2, rows), zeros: the agent's own, and its group's
     - flags (2, rows), false: done, and max_step_reached
-    - values (rows, edges[-1] * 4)
+    - values (rows, edges[-1])
     - allowed (rows, choices), true
     - pictures (rows, sensors, 2), zeros: where a compressed `ObservationProto` starts and ends
     """
-    sensors, choices = len(edges) - 1, allowed.shape[1]
-    for row in range(len(agents)):
-        at, end = agents[row, 0], agents[row, 1]
+    rows, sensors, choices = len(ids), len(edges) - 1, allowed.shape[1]
+    row = end = 0
+    while end < len(data):
+        tag, at, end = _field(data, end, len(data))
+        if tag == _BAD:
+            return DAMAGED, 0, 0
+        if tag != _ITEM:
+            continue
         sensor = masks = 0
         while at < end:
             tag, start, at = _field(data, at, end)
             if tag == _OBSERVATION:
                 if sensor < sensors:
-                    first, last = edges[sensor], edges[sensor + 1]
-                    count = _read_observation(data, start, at, values[row, 4 * first : 4 * last])
+                    first, size = row * edges[-1] + edges[sensor], edges[sensor + 1] - edges[sensor]
+                    count = _read_observation(
+                        data, start, at, values, 4 * first, 4 * (first + size)
+                    )
                     if count == _COMPRESSED and may_be_compressed[sensor]:
                         pictures[row, sensor, 0], pictures[row, sensor, 1] = start, at
-                    elif count != last - first:
-                        return WRONG_SENSOR_SIZE, sensor, max(count, 0)
+                    elif count != size:
+                        return (
+                            DAMAGED if count == _BAD else WRONG_SENSOR_SIZE,
+                            sensor,
+                            max(count, 0),
+                        )
                 sensor += 1
             elif tag == _ID:
-                ids[row] = np.int32(_varint(data, start, at)[0])
+                ids[row] = (_varint(data, start, at)[0] + 2**31) % 2**32 - 2**31  # an int32
             elif tag in (_REWARD, _GROUP_REWARD):
-                _copy(data, start, at, rewards[int(tag == _GROUP_REWARD), 4 * row :])
+                first = 4 * (row + rows * (tag == _GROUP_REWARD))
+                _copy(data, start, at, rewards, first, first + 4)
             elif tag in (_DONE, _MAX_STEP_REACHED):
                 flags[int(tag == _MAX_STEP_REACHED), row] = _varint(data, start, at)[0] != 0
             elif tag in (_PACKED_MASKS, _ONE_MASK):
@@ -157,12 +168,17 @@ def read_agents(
                     if masks < choices:
                         allowed[row, masks] = blocked == 0
                     masks += 1
+                if start > at:
+                    return DAMAGED, 0, 0
+            elif tag == _BAD:
+                return DAMAGED, 0, 0
         if sensor != sensors:
             return WRONG_SENSOR_COUNT, 0, sensor
         if flags[0, row]:
-            allowed[row] = True  # An ending carries the mask of an earlier step.
+            allowed[row, :] = True  # An ending carries the mask of an earlier step.
         elif masks and choices and masks != choices:
             return WRONG_MASK_SIZE, 0, masks
+        row += 1
     return FINE, 0, 0
 
 

@@ -1,0 +1,307 @@
+"""Ports, players that fail, the Editor's buttons, and processes left behind."""
+
+import _thread
+import logging
+import os
+import re
+import signal
+import socket
+import subprocess
+import sys
+import threading
+import time
+from pathlib import Path
+
+import pytest
+
+from sparring.errors import GameClosedError, GameError, InputError
+from sparring_unity.environment import open_unity
+from sparring_unity.options import UnityOptions
+from sparring_unity.process import find_player
+from sparring_unity.server import PortBusyError, Server
+from support.conformance import CANCELLED, Referee, check_conformance, play
+from support.unity import (
+    editor,
+    free_port,
+    noted,
+    open_stand_in,
+    read_episodes,
+    read_records,
+    write_player,
+)
+
+linux_only = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+
+
+def has_ipv6():
+    try:
+        socket.create_server(("::1", 0), family=socket.AF_INET6).close()
+    except OSError:
+        return False
+    return True
+
+
+def eventually(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.01)
+
+
+def is_running(pid):
+    try:
+        status = Path(f"/proc/{pid}/status").read_text(encoding="utf-8")
+    except OSError:
+        return False
+    return "zombie" not in status
+
+
+def has_suffered(folder):
+    return any(noted(events, "fault") for events in read_records(folder).values())
+
+
+def when(condition, action):
+    threading.Thread(target=lambda: (eventually(condition), action()), daemon=True).start()
+
+
+def open_editor(port, **options):
+    return open_unity("unity", UnityOptions(base_port=port, **options))
+
+
+@pytest.fixture
+def impatient(monkeypatch):
+    """Call it once the players are up: each second of silence then counts as twenty."""
+    receive = Server.receive
+    return lambda: monkeypatch.setattr(
+        Server, "receive", lambda self, wait: receive(self, wait / 20)
+    )
+
+
+@linux_only
+def test_the_server_listens_on_loopback_only_and_shares_no_port():
+    server = Server(0, b"")
+    try:
+        tables = [Path(f"/proc/net/{name}") for name in ("tcp", "tcp6")]
+        rows = [
+            line.split()
+            for table in tables
+            if table.exists()
+            for line in table.read_text(encoding="ascii").splitlines()
+        ]
+        listening = {
+            row[1].partition(":")[0]
+            for row in rows
+            if row[3] == "0A" and row[1].endswith(f":{server.port:04X}")
+        }
+        ipv4 = {"0100007F", "0000000000000000FFFF00000100007F"}
+        assert listening & ipv4
+        assert listening - ipv4 == ({"0" * 24 + "01000000"} if has_ipv6() else set())
+        with pytest.raises(OSError, match="in use"):
+            socket.create_server(("127.0.0.1", server.port), reuse_port=True)
+        with pytest.raises(PortBusyError):
+            Server(server.port, b"")
+    finally:
+        server.close()
+    Server(server.port, b"").close()
+
+
+def test_a_busy_port(tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as other_program:
+        port = other_program.getsockname()[1]
+        with pytest.raises(GameError, match=f"Port {port} is in use.*--base-port"):
+            open_editor(port)
+        switches = ["--ipv6"] if has_ipv6() else []
+        with open_stand_in(tmp_path, *switches, base_port=port) as environment:
+            assert play(environment, ticks=1)
+
+
+def test_players_step_side_by_side(tmp_path):
+    """Each goes on only when both are inside the same step."""
+    (room := tmp_path / "room").mkdir()
+    switches = ("--fault", "meet", "--until", room, "--after", 2)
+    with open_stand_in(tmp_path, *switches, num_envs=2, max_lifetime_restarts=0) as environment:
+        play(environment, ticks=3)
+    assert len(list(room.iterdir())) == 2
+
+
+def test_a_player_that_dies_is_restarted(tmp_path, caplog):
+    switches = ("--scene", "lessons", "--fault", "die", "--once", tmp_path / "once")
+    with open_stand_in(tmp_path, *switches, num_envs=2, seed=10, time_scale=3) as environment:
+        environment.set_parameters({"distance": 4})
+        episodes = check_conformance(
+            environment, lambda: read_episodes(tmp_path), ticks=10, repeatable=False
+        )
+    assert sum(episode.ending == CANCELLED for episode in episodes) == 8
+    assert re.search(r"exited with code 3\. See .*Player-\d\.log\. Restarting", caplog.text)
+    records = read_records(tmp_path).values()
+    assert len({noted(events, "connected")[0]["seed"] for events in records}) == 3
+    for events in records:
+        assert [event["numbers"] for event in noted(events, "parameter")] == [[4]]
+        assert {"event": "engine", "name": "time_scale", "values": [3]} in events
+
+
+@linux_only
+def test_a_player_that_hangs_is_killed_and_restarted(tmp_path, impatient, monkeypatch, caplog):
+    switches = ("--scene", "corridor", "--fault", "hang", "--after", 1, "--once", tmp_path / "once")
+    with open_stand_in(tmp_path, *switches, timeout_wait=15) as environment:
+        referee = Referee(environment)
+        (hung,) = read_records(tmp_path)
+        impatient()
+        when(lambda: "Restarting" in caplog.text, monkeypatch.undo)
+        referee.step()
+        assert len(referee.tick["Runner"].cancelled) == 8
+        assert not is_running(hung)
+        referee.step()
+    assert "silent for 15 s" in caplog.text
+
+
+def test_restarts_run_out(tmp_path):
+    with (
+        open_stand_in(tmp_path, "--fault", "die", max_lifetime_restarts=1) as environment,
+        pytest.raises(GameError, match=r"Player-0-restart-1\.log.*--max-lifetime-restarts is 1"),
+    ):
+        play(environment)
+    assert len(read_records(tmp_path)) == 2
+
+
+@pytest.mark.parametrize(
+    ("fault", "message"),
+    [("never-connect", "did not connect within 0.2 s"), ("no-start", "code 3 before it connected")],
+)
+def test_a_player_that_never_connects(tmp_path, monkeypatch, fault, message):
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    wait = 0.2 if fault == "never-connect" else 60
+    with open_stand_in(tmp_path, "--fault", fault, timeout_wait=wait, log_folder=None) as game:
+        (log,) = [folder / "Player-0.log" for folder in tmp_path.glob("sparring-unity-*")]
+        eventually(lambda: log.exists() and log.stat().st_size)
+        with pytest.raises(GameError, match=f"{message}.*See {re.escape(str(log))}"):
+            game.reset(0)
+    assert fault in log.read_text(encoding="utf-8")
+    assert len(read_records(tmp_path)) == 1
+
+
+def test_closing_a_players_window_ends_the_run(tmp_path, monkeypatch):
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    with (
+        open_stand_in(tmp_path, "--fault", "quit", log_folder=None) as environment,
+        pytest.raises(GameClosedError),
+    ):
+        play(environment)
+    assert not list(tmp_path.glob("sparring-unity-*"))
+
+
+@linux_only
+def test_finding_a_player(tmp_path):
+    folder = tmp_path / "my.app [bêta].exe"
+    player = Path(write_player(folder, name="Game v1.2"))
+    for game in (player, folder / "Game v1.2", folder):
+        assert find_player(str(game)) == player
+    with pytest.raises(InputError, match="no Unity player at"):
+        open_unity(str(folder / "Gaem"))
+    options = UnityOptions(base_port=0, log_folder=tmp_path)
+    player.chmod(0o644)
+    with pytest.raises(InputError, match="chmod"):
+        open_unity(str(player), options)
+    player.write_bytes(b"MZ, built for Windows")
+    player.chmod(0o755)
+    with pytest.raises(InputError, match="built for this system"):
+        open_unity(str(player), options)
+
+
+def test_play_is_never_pressed(caplog):
+    caplog.set_level(logging.INFO, "sparring")
+    port = free_port()
+    with open_editor(port, timeout_wait=0.1) as environment:
+        assert f"port {port}. Press Play" in caplog.text
+        with pytest.raises(GameError, match=f"did not connect to port {port}"):
+            environment.reset(0)
+
+
+def test_a_paused_editor_is_waited_for(tmp_path, impatient, caplog):
+    caplog.set_level(logging.INFO, "sparring")
+    port, resume = free_port(), tmp_path / "resume"
+    switches = ("--fault", "pause", "--until", resume, "--record", tmp_path)
+    with open_editor(port, timeout_wait=10) as environment, editor(port, *switches) as process:
+        referee = Referee(environment)
+        impatient()
+        when(lambda: "paused" in caplog.text, lambda: (time.sleep(0.2), resume.touch()))
+        for _ in range(10):
+            referee.step()
+        assert resume.exists()
+        environment.close()
+        assert process.wait(60) == 0
+
+
+def test_stop_ends_the_run_and_frees_the_editor(tmp_path):
+    port = free_port()
+    with open_editor(port) as environment, editor(port, "--fault", "quit") as process:
+        with pytest.raises(GameClosedError):
+            play(environment)
+        assert process.wait(60) == 0  # Before the trainer has saved and closed.
+
+
+def test_an_editor_that_crashes_can_play_again():
+    port = free_port()
+    with open_editor(port) as environment:
+        with editor(port, "--scene", "corridor", "--fault", "die", "--after", 1) as first:
+            referee = Referee(environment)
+            step = threading.Thread(target=referee.step, daemon=True)
+            step.start()
+            assert first.wait(60) == 3
+        with editor(port, "--scene", "corridor"):
+            step.join(60)
+            assert len(referee.tick["Runner"].cancelled) == 8
+            referee.step()
+        with pytest.raises(GameClosedError):
+            time.sleep(0.5)  # gRPC notices the closed connection on a thread of its own.
+            referee.step()
+
+
+def test_a_wait_can_be_interrupted(tmp_path):
+    resume = tmp_path / "resume"
+    with open_stand_in(tmp_path, "--fault", "pause", "--until", resume) as environment:
+        when(lambda: has_suffered(tmp_path), _thread.interrupt_main)
+        with pytest.raises(KeyboardInterrupt):
+            play(environment)
+        resume.touch()
+        assert play(environment, ticks=5)
+
+
+TRAINER = """
+import signal, sys
+from sparring_unity.environment import open_unity
+from sparring_unity.options import UnityOptions
+
+signal.signal(signal.SIGINT, signal.default_int_handler)
+game = open_unity(sys.argv[1], UnityOptions(base_port=0, num_envs=2, log_folder=sys.argv[2]))
+try:
+    game.reset(0)
+except KeyboardInterrupt:
+    print("saving", flush=True)
+    sys.stdin.read()
+"""
+
+
+@linux_only
+@pytest.mark.parametrize("ending", ["killed", "forgets to close"])
+def test_players_outlive_ctrl_c_but_never_the_trainer(tmp_path, ending):
+    switches = ("--fault", "hang", "--after", 0, "--once", tmp_path / "once", "--record", tmp_path)
+    with subprocess.Popen(
+        [sys.executable, "-c", TRAINER, write_player(tmp_path, *switches), tmp_path],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        start_new_session=True,
+    ) as trainer:
+        try:
+            eventually(lambda: has_suffered(tmp_path))
+            os.killpg(trainer.pid, signal.SIGINT)  # As a terminal does.
+            assert trainer.stdout.readline() == b"saving\n"
+            players = list(read_records(tmp_path))
+            time.sleep(0.2)
+            assert [is_running(pid) for pid in players] == [True, True]
+            if ending == "forgets to close":
+                trainer.stdin.close()
+                assert trainer.wait(60) == 0
+        finally:
+            trainer.kill()
+    eventually(lambda: not any(map(is_running, players)))
