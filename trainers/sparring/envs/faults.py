@@ -8,7 +8,7 @@ from sparring.envs.spaces import MisfitError
 from sparring.errors import GameError, InputError, SparringError
 
 _OUR_FOLDER = Path(__file__).parents[1]
-_EXTRAS = {"pygame": "pictures", "ale_py": "atari", "cv2": "atari", "ray": "ray"}
+_EXTRAS = {"ale_py": "atari", "cv2": "atari", "ray": "ray"}
 
 
 def missing_module(name: str) -> InputError:

@@ -12,8 +12,8 @@ from sparring.envs.options import GameOptions
 from sparring.errors import InputError
 from sparring.runs.settings import Settings, UnitySettings
 from sparring_bridge.examples import EXAMPLES
+from sparring_bridge.game_files import SUFFIXES as CSHARP_SUFFIXES
 
-_CSHARP_SUFFIXES = (".cs", ".csproj", ".dll")
 _PLAYER_SUFFIXES = (".x86_64", ".x86", ".exe", ".app")
 _IN_MEMORY = "<{}>"
 
@@ -25,7 +25,7 @@ def game_name(game: object) -> str:
         file, colon, member = name.rpartition(":")
         if file.endswith(".py"):
             return f"{Path(file).expanduser().resolve()}{colon}{member}"
-        is_file = name.lower().endswith(_CSHARP_SUFFIXES) or (is_unity(name) and name != "unity")
+        is_file = name.lower().endswith(CSHARP_SUFFIXES) or (is_unity(name) and name != "unity")
         return str(Path(name).expanduser().absolute()) if is_file else name
     module, member = getattr(game, "__module__", ""), getattr(game, "__qualname__", "")
     if module != "__main__" and getattr(sys.modules.get(module), member, None) is game:
@@ -97,7 +97,7 @@ def _open_here(
                 f"This run's game was the Python object {name}, which cannot be opened by name. "
                 "Say which game to play."
             )
-        if name in EXAMPLES or name.lower().endswith(_CSHARP_SUFFIXES):
+        if name in EXAMPLES or name.lower().endswith(CSHARP_SUFFIXES):
             from sparring_bridge.games import open_csharp_game
 
             return open_csharp_game(name, options)

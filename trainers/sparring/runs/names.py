@@ -3,12 +3,17 @@
 import re
 import zlib
 
-_RESERVED = re.compile(r"(con|prn|aux|nul|com\d|lpt\d|checkpoints|snapshots|run_logs)(\.|$)", re.I)
+# Windows' devices, and what a run's folder holds already.
+_RESERVED = re.compile(
+    r"(con|prn|aux|nul|com\d|lpt\d|checkpoints|snapshots|run_logs)(\.|$)"
+    r"|.*\.(csv|json|yaml|safetensors|onnx)$",
+    re.IGNORECASE,
+)
 
 
 def file_name(name: str) -> str:
     """Legal on Windows. A name that had to change gets a suffix, so that two never become one."""
-    legal = re.sub(r"[^\w.+-]", "_", name).strip(".")[:50]
+    legal = re.sub(r"[^\w.+ -]", "_", name).strip(". ")[:50]
     if legal == name and legal and not _RESERVED.match(legal):
         return legal
     return f"{legal.replace('.', '_')}-{zlib.crc32(name.encode(errors='replace')):08x}"
