@@ -1,0 +1,52 @@
+using System;
+using System.Runtime.InteropServices;
+
+namespace Sparring
+{
+    /// <summary>Python in this process, reading and writing the message where it lies.</summary>
+    internal sealed class EmbeddedTransport : ITransport
+    {
+        private const string Module = "__import__('importlib').import_module('sparring_bridge.host.embedded')";
+
+        [UnmanagedFunctionPointer(CallingConvention.Cdecl)]
+        private delegate int Function(IntPtr buffer, int capacity, int length);
+
+        private readonly string address;
+        private Function function;
+        private GCHandle pin;
+
+        public EmbeddedTransport(string python)
+        {
+            EmbeddedPython.Start(python);
+            address = EmbeddedPython.Evaluate($"{Module}.open_session()");
+            function = Marshal.GetDelegateForFunctionPointer<Function>(new IntPtr(long.Parse(address)));
+        }
+
+        public void Exchange(Message message)
+        {
+            byte[] bytes = message.Bytes;
+            message.ExpectReply(Call(bytes, message.Length));
+            if (message.Bytes != bytes) Call(message.Bytes, 0); // The reply did not fit, and has waited for room.
+        }
+
+        public void Interrupt() { }
+
+        public void Dispose()
+        {
+            if (function == null) return;
+            function = null;
+            EmbeddedPython.Evaluate($"{Module}.close_session({address})");
+            if (pin.IsAllocated) pin.Free();
+        }
+
+        private int Call(byte[] bytes, int length)
+        {
+            if (!pin.IsAllocated || pin.Target != bytes)
+            {
+                if (pin.IsAllocated) pin.Free();
+                pin = GCHandle.Alloc(bytes, GCHandleType.Pinned);
+            }
+            return function(pin.AddrOfPinnedObject() + Message.Start, bytes.Length - Message.Start, length);
+        }
+    }
+}

@@ -1,0 +1,40 @@
+using System;
+using System.IO;
+using System.Text;
+
+namespace Sparring
+{
+    /// <summary>An object that lives in Python, for as long as this one lives here.</summary>
+    internal sealed class Remote
+    {
+        public readonly PythonHost Host;
+        public readonly long Handle;
+
+        public Remote(PythonHost host, string operation, params object[] arguments)
+        {
+            Host = host;
+            host.ReleaseForgotten();
+            Handle = (long)host.Call(operation, arguments)[0];
+        }
+
+        ~Remote()
+        {
+            if (Handle != 0) Host.Forget(Handle);
+        }
+
+        /// <summary>Runs an operation whose first argument is this object.</summary>
+        public object[] Call(string operation, params object[] arguments)
+        {
+            var all = new object[arguments.Length + 1];
+            all[0] = this;
+            arguments.CopyTo(all, 1);
+            return Host.Call(operation, all);
+        }
+
+        /// <summary>A path as an argument. Python's current folder may not be ours.</summary>
+        public static byte[] FullPath(string path) => Encoding.UTF8.GetBytes(Path.GetFullPath(path));
+
+        public static T Given<T>(T argument, string name) where T : class =>
+            argument ?? throw new ArgumentNullException(name);
+    }
+}

@@ -1,0 +1,152 @@
+using System;
+using System.Collections.Generic;
+
+namespace Sparring
+{
+    /// <summary>
+    /// What both trainers share. Call <see cref="Step"/>, wait until the game is resolved, call <see cref="Record"/>,
+    /// and reset the game if that returns true. Use a trainer from one thread at a time.
+    /// </summary>
+    public abstract class RLTrainer
+    {
+        private readonly Remote remote;
+        private readonly Stepper stepper;
+
+        internal RLTrainer(Remote remote, RLModel model, int numberOfActor, int maxStepHorizon)
+        {
+            this.remote = remote;
+            stepper = new Stepper(remote, model.Shape, numberOfActor, maxStepHorizon);
+        }
+
+        /// <summary>How many actors the game has.</summary>
+        public int NumberOfActor => stepper.Actors;
+
+        /// <summary>The calls to <see cref="Step"/> so far, less those made while evaluating.</summary>
+        public long Steps => stepper.CountsAreFresh ? stepper.Steps : Get<long>("steps");
+
+        /// <summary>The transitions in the buffer, summed over actors.</summary>
+        public int DataCountStored => checked((int)(stepper.CountsAreFresh ? stepper.DataCount : Get<long>("data_count_stored")));
+
+        /// <summary>The loss of the last update, as a mean over its minibatches.</summary>
+        public float LastLoss => Get<float>("last_loss");
+
+        /// <summary>The current learning rate.</summary>
+        public float LearningRate => Get<float>("learning_rate");
+
+        /// <summary>Gradients are scaled down to this joint norm. 0, as at first, turns that off.</summary>
+        public float MaxGradNorm { get => Get<float>("max_grad_norm"); set => Set("max_grad_norm", value); }
+
+        /// <summary>The game's step at which an episode is cut short.</summary>
+        public int MaxStepHorizon
+        {
+            get => stepper.MaxStepHorizon;
+            set
+            {
+                Set("max_step_horizon", value);
+                stepper.MaxStepHorizon = value;
+            }
+        }
+
+        /// <summary>Whether to play the best actions, store nothing and count no steps.</summary>
+        public bool Evaluating
+        {
+            get => stepper.Evaluating;
+            set
+            {
+                Set("evaluating", value);
+                stepper.Evaluating = value;
+            }
+        }
+
+        /// <summary>Whether an update is running in the background. If one has failed, this throws its error.</summary>
+        public bool IsTraining => (bool)remote.Call("is_training")[0];
+
+        /// <summary>By actor, a copy of the state that it last acted on.</summary>
+        public Dictionary<int, float[]> LastState => ByActor("last_state", values => values);
+
+        /// <summary>By actor, a copy of its last action as the game got it.</summary>
+        public Dictionary<int, float[]> LastAction => ByActor("last_action", values => values);
+
+        /// <summary>By actor, a copy of the states recorded in its open episode, end to end.</summary>
+        public Dictionary<int, List<float>> statesEpisodeHistory => History("states_episode_history");
+
+        /// <summary>By actor, a copy of the actions recorded in its open episode, end to end.</summary>
+        public Dictionary<int, List<float>> actionsEpisodeHistory => History("actions_episode_history");
+
+        /// <summary>By actor, a copy of the rewards recorded in its open episode.</summary>
+        public Dictionary<int, List<float>> rewardsEpisodeHistory => History("rewards_episode_history");
+
+        /// <summary>Reads every actor's state, chooses their actions and steps the game.</summary>
+        public virtual void Step(IRLEnvironment environment) => stepper.Step(Remote.Given(environment, nameof(environment)));
+
+        /// <summary>Stores what came of <see cref="Step"/>. Call it once the game is resolved.</summary>
+        /// <returns>Whether to reset the game: it is over, or has reached <see cref="MaxStepHorizon"/>.</returns>
+        public virtual bool Record(IRLEnvironment environment) => stepper.Record(Remote.Given(environment, nameof(environment)));
+
+        /// <summary>One optimiser step on transitions drawn from the buffer, with replacement.</summary>
+        public void TrainRandomBatch(int batchSize) => remote.Call("train_random_batch", batchSize);
+
+        /// <summary>
+        /// Starts <see cref="TrainRandomBatch"/> on another thread, after any earlier update. Until it ends, actors
+        /// play by the weights as they are now.
+        /// </summary>
+        public void TrainRandomBatchInBackground(int batchSize) => remote.Call("start_random_batch", batchSize);
+
+        /// <summary>Waits for any update in the background. If it has failed, throws its error.</summary>
+        public void WaitForTraining() => remote.Call("wait");
+
+        /// <summary>Empties the buffer. Open episodes go on, and so does an update in the background.</summary>
+        public void ClearData() => Call("clear_data");
+
+        /// <summary>Changes the learning rate for later updates.</summary>
+        public void SetLearningRate(float lr) => Set("learning_rate", lr);
+
+        /// <summary>All that training needs to go on: weights, optimiser, buffer, counts and random state.</summary>
+        public byte[] Save() => (byte[])remote.Call("save")[0];
+
+        /// <summary>Goes on from what <see cref="Save"/> gave. Reset the game before the next step.</summary>
+        public void Restore(byte[] data) => Resume("restore", Remote.Given(data, nameof(data)));
+
+        /// <summary>
+        /// Writes what <see cref="Save"/> gives, whatever its size. After a kill or a full disk the file holds the old
+        /// checkpoint or the new one, and weights that have diverged never replace it.
+        /// </summary>
+        public void SaveCheckpoint(string path) => remote.Call("save_checkpoint", Remote.FullPath(path));
+
+        /// <summary>Goes on from a checkpoint file. Reset the game before the next step.</summary>
+        public void RestoreCheckpoint(string path) => Resume("restore_checkpoint", Remote.FullPath(path));
+
+        internal static Remote Create(RLModel model, LearnerDefs.LearnerDef learner, string kind, params object[] settings)
+        {
+            PythonHost python = Remote.Given(model, nameof(model)).Remote.Host;
+            var arguments = new List<object> { model.Remote, Remote.Given(learner, nameof(learner)).Create(python) };
+            arguments.AddRange(settings);
+            return new Remote(python, kind, arguments.ToArray());
+        }
+
+        internal void Call(string operation, params object[] arguments)
+        {
+            stepper.CountsAreFresh = false;
+            remote.Call(operation, arguments);
+        }
+
+        internal T Get<T>(string name) => (T)remote.Call("get", name)[0];
+
+        internal void Set(string name, object value) => remote.Call("set", name, value);
+
+        internal Dictionary<int, List<float>> History(string name) => ByActor(name, values => new List<float>(values));
+
+        internal Dictionary<int, T> ByActor<T>(string name, Func<float[], T> convert)
+        {
+            var byActor = new Dictionary<int, T>();
+            foreach (float[] values in remote.Call("get", name)) byActor.Add(byActor.Count, convert(values));
+            return byActor;
+        }
+
+        private void Resume(string operation, byte[] argument)
+        {
+            Call(operation, argument);
+            stepper.ForgetStep();
+        }
+    }
+}

@@ -1,0 +1,181 @@
+using System;
+using System.IO;
+using UnityEngine;
+
+namespace Sparring
+{
+    /// <summary>Trains a scene's game from FixedUpdate. It saves and ends its Python whenever it is disabled.</summary>
+    [AddComponentMenu("Sparring/Sparring Trainer")]
+    public sealed class SparringTrainer : MonoBehaviour
+    {
+        /// <summary>The ways to learn.</summary>
+        public enum Algorithm { PPO, DQN }
+
+        [Tooltip("A script that implements IRLEnvironment. Empty: the one on this object.")]
+        public MonoBehaviour environment;
+        [Tooltip("The Python that has Sparring, or its environment's folder. Empty: search for it.")]
+        public string python = "";
+
+        [Header("Files, from the project's folder")]
+        [Tooltip("Training goes on from this file if it exists. Name another to start afresh.")]
+        public string checkpointFile = "Training/Agent.checkpoint";
+        [Tooltip("For the Sparring Player component.")]
+        public string policyFile = "Assets/Agent.bytes";
+        [Tooltip("Steps between saves. 0: only when training stops.")]
+        public int saveEvery = 50000;
+
+        [Header("Learning")]
+        public Algorithm algorithm;
+        public int seed;
+        public int numLayers = 2;
+        public int hiddenSize = 64;
+        [Tooltip("Standardise states by their running mean and deviation.")]
+        public bool normalize = true;
+        public float learningRate = 3e-4f;
+        public float discountFactor = 0.99f;
+        public int batchSize = 64;
+        [Tooltip("The game's step at which an episode is cut short.")]
+        public int maxStepHorizon = 2048;
+
+        [Header("PPO")]
+        [Tooltip("Decisions for each update, summed over actors.")]
+        public int bufferSize = 2048;
+        public int epochs = 10;
+        public float entropyLossWeight;
+        [Tooltip("Keep playing during an update. Off: frames wait, and a seed repeats exactly.")]
+        public bool trainInBackground = true;
+
+        [Header("DQN")]
+        public int replaySize = 50000;
+        [Tooltip("The steps over which the chance of a random action falls.")]
+        public int explorationSteps = 10000;
+
+        // Unity would carry these across a script reload, which the objects behind them do not survive.
+        [NonSerialized] private PythonHost host;
+        [NonSerialized] private IRLEnvironment game;
+        [NonSerialized] private bool awaitsRecord;
+
+        /// <summary>The trainer, for its figures and further settings. Null before the first FixedUpdate and once disabled.</summary>
+        public RLTrainer Trainer { get; private set; }
+
+        private void FixedUpdate()
+        {
+            try
+            {
+                if (Trainer == null) Begin();
+                // A step is recorded a frame later at the soonest, once physics has had its say.
+                if (awaitsRecord)
+                {
+                    if (!game.IsResolved()) return;
+                    if (Trainer.Record(game)) game.Reset();
+                    Learn();
+                }
+                Trainer.Step(game);
+                awaitsRecord = true;
+            }
+            catch (Exception error)
+            {
+                Debug.LogException(error, this);
+                enabled = false;
+            }
+        }
+
+        // Unity also calls this when Play stops, and before it reloads scripts.
+        private void OnDisable()
+        {
+            try
+            {
+                if (Trainer != null) Save();
+            }
+            catch (SparringException error)
+            {
+                Debug.LogException(error, this);
+            }
+            finally
+            {
+                host?.Dispose();
+                host = null;
+                Trainer = null;
+                awaitsRecord = false;
+            }
+        }
+
+        private void Begin()
+        {
+            game = SceneGame.Find(environment, this);
+            game.Reset();
+            RLTrainer trainer = Create(new BoundGame(game));
+            // Trainer stays null if this fails, so that a checkpoint that does not fit is never overwritten.
+            if (File.Exists(checkpointFile)) trainer.RestoreCheckpoint(checkpointFile);
+            trainer.SetLearningRate(learningRate);
+            Trainer = trainer;
+        }
+
+        private RLTrainer Create(BoundGame declared)
+        {
+            int stateSize = game.CurrentState(0).Length, actors = declared.NumberOfActor ?? 1;
+            int continuous = declared.ContinuousActions ?? 0;
+            int[] branches = declared.Branches;
+            if (branches == null && continuous == 0)
+            {
+                throw new InvalidOperationException($"{declared.Name} must declare int DiscreteActions or int ContinuousActions.");
+            }
+            if (algorithm == Algorithm.DQN && continuous > 0)
+            {
+                throw new InvalidOperationException($"DQN needs discrete actions, and {declared.Name}'s are continuous. Use PPO.");
+            }
+
+            host = PythonHost.ChildProcess(python);
+            LearnerDefs.LearnerDef learner = LearnerDefs.AdamLearner(learningRate);
+            if (algorithm == Algorithm.DQN)
+            {
+                var values = new QNetworkSimple(stateSize, branches, numLayers, hiddenSize);
+                return new TrainerDQLSimple(
+                    new DQLModel(host, values, seed, normalize), new DQLModel(host, values, seed, normalize), learner,
+                    actors, replaySize, maxStepHorizon, randomChanceDropStepInterval: explorationSteps)
+                {
+                    DiscountFactor = discountFactor,
+                };
+            }
+            PPONetwork network = continuous == 0
+                ? (PPONetwork)new PPONetworkDiscreteSimple(stateSize, branches, numLayers, hiddenSize)
+                : new PPONetworkContinuousSimple(stateSize, continuous, numLayers, hiddenSize, branches)
+                {
+                    ActionLow = declared.ActionLow,
+                    ActionHigh = declared.ActionHigh,
+                };
+            var model = new PPOModel(host, network, seed, normalize, normalizeValues: true);
+            return new TrainerPPOSimple(model, learner, actors, bufferSize, maxStepHorizon)
+            {
+                RewardDiscountFactor = discountFactor,
+                EntropyLossWeight = entropyLossWeight,
+            };
+        }
+
+        private void Learn()
+        {
+            if (Trainer.Evaluating) return;
+            if (Trainer is TrainerPPOSimple ppo)
+            {
+                if (ppo.DataCountStored >= bufferSize && !ppo.IsTraining)
+                {
+                    if (trainInBackground) ppo.TrainAllDataInBackground(batchSize, epochs);
+                    else ppo.TrainAllData(batchSize, epochs);
+                    ppo.ClearData();
+                }
+            }
+            else if (Trainer.DataCountStored >= batchSize)
+            {
+                Trainer.TrainRandomBatch(batchSize);
+            }
+            if (saveEvery > 0 && Trainer.Steps % saveEvery == 0) Save();
+        }
+
+        private void Save()
+        {
+            if (!string.IsNullOrEmpty(checkpointFile)) Trainer.SaveCheckpoint(checkpointFile);
+            RLModel model = Trainer is TrainerPPOSimple ppo ? (RLModel)ppo.Model : ((TrainerDQLSimple)Trainer).Model;
+            if (!string.IsNullOrEmpty(policyFile)) model.Export(policyFile);
+        }
+    }
+}

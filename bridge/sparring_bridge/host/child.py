@@ -1,0 +1,76 @@
+"""Python as the child of a C# program: `python -m sparring_bridge.host.child PORT`.
+
+The parent listens on loopback, and writes a token to our standard input, which it then keeps open
+for as long as it lives. We connect and send the token. Each message follows its length, 4 bytes.
+"""
+
+import os
+import signal
+import socket
+import struct
+import sys
+import threading
+from collections.abc import Callable
+from typing import BinaryIO
+
+_LENGTH = struct.Struct("<I")
+_TOKEN_LENGTH = 64
+
+
+def main() -> None:
+    # Ctrl-C reaches the whole process group, and the parent may want us to save.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    lifeline = _take_standard_input()
+    token = lifeline.read(_TOKEN_LENGTH)
+    threading.Thread(target=_exit_with_parent, args=[lifeline], daemon=True).start()
+
+    # Slow to import, and the parent may die meanwhile.
+    from sparring_bridge.host.session import Session
+
+    session = Session()
+    try:
+        connection = socket.create_connection(("127.0.0.1", int(sys.argv[1])))
+        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        connection.sendall(token)
+        serve(connection, session.answer)
+    except ConnectionError as error:
+        print(f"The connection to the C# program broke: {error}", file=sys.stderr, flush=True)
+    os._exit(0)  # Files are whole already, and an update may still be running.
+
+
+def serve(connection: socket.socket, answer: Callable[[memoryview], bytes]) -> None:
+    """Answer until the connection closes, or announces a message that is over the limit."""
+    from sparring_bridge.host.messages import MessageError, require_size
+    from sparring_bridge.host.session import failure
+
+    def send(reply: bytes) -> None:
+        connection.sendall(_LENGTH.pack(len(reply)) + reply)
+
+    with connection.makefile("rb") as stream:
+        while len(prefix := stream.read(_LENGTH.size)) == _LENGTH.size:
+            (length,) = _LENGTH.unpack(prefix)
+            try:
+                require_size(length)
+            except MessageError as error:
+                send(failure(error))
+                return
+            if len(message := stream.read(length)) < length:
+                return
+            send(answer(memoryview(message)))
+
+
+def _take_standard_input() -> BinaryIO:
+    """On Windows, loading a library hangs while a thread waits on the standard input itself."""
+    lifeline = os.fdopen(os.dup(0), "rb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    return lifeline
+
+
+def _exit_with_parent(lifeline: BinaryIO) -> None:
+    """The pipe closes however the parent ends, and this notices even in the middle of a call."""
+    lifeline.read()
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    main()

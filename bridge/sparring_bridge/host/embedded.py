@@ -1,0 +1,42 @@
+"""Python inside a C# process. pythonnet starts it, and asks here for a C function to call.
+
+That function takes the address and capacity of a pinned buffer, and the length of the message in
+it. It writes the reply over the message and returns the reply's length. If the reply does not fit,
+C# calls again with a larger buffer and the length 0.
+"""
+
+import ctypes
+
+from sparring_bridge.host.session import Session
+
+_EXCHANGE = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_int, ctypes.c_int)
+
+_open: dict[int, object] = {}
+
+
+def open_session() -> int:
+    """The address of the function, which lasts until `close_session`."""
+    answer = Session().answer
+    place, memory, reply = (0, 0), memoryview(b""), b""
+
+    def exchange(address: int, capacity: int, length: int) -> int:
+        nonlocal place, memory, reply
+        if (address, capacity) != place:
+            place = address, capacity
+            memory = memoryview((ctypes.c_char * capacity).from_address(address)).cast("B")
+        if length:
+            reply = answer(memory[:length])
+        size = len(reply)
+        if size <= capacity:
+            memory[:size] = reply
+        return size
+
+    function = _EXCHANGE(exchange)
+    # Not `ctypes.cast`, which ties the function into a cycle and so keeps the session alive.
+    address = ctypes.c_size_t.from_address(ctypes.addressof(function)).value
+    _open[address] = function
+    return address
+
+
+def close_session(address: int) -> None:
+    del _open[address]

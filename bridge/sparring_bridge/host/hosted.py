@@ -1,0 +1,95 @@
+"""Models and trainers that C# holds, and the updates that run behind its game.
+
+An engine must never be used by two threads, so whatever needs one goes through `ready`.
+"""
+
+import threading
+from collections.abc import Callable
+from typing import Any
+
+from sparring.contract import Floats
+from sparring.models.model import Model
+from sparring.trainer import Trainer, Update
+from sparring_bridge.host.ticks import Ticks
+
+
+class HostedModel:
+    def __init__(self, model: Model) -> None:
+        self.model = model
+        self.update: _BackgroundUpdate | None = None
+
+    def ready(self) -> Any:
+        """The model, once no update is at work on it."""
+        if self.update:
+            self.update.finish()
+        return self.model
+
+
+class HostedTrainer:
+    def __init__(self, trainer: Trainer[Any], model: HostedModel, target: HostedModel | None):
+        self.trainer = trainer
+        self._model = model
+        self._models = [model, target] if target else [model]
+        self._ticks = Ticks(trainer.model.spec, trainer.number_of_actor)
+        self._stand_in: Model | None = None
+
+    def ready(self) -> Any:
+        """The trainer, once no update is at work on its models."""
+        for model in self._models:
+            model.ready()
+        return self.trainer
+
+    def step(self, message: memoryview) -> Floats:
+        if self._model.update and not self.is_training():
+            self.ready()
+        return self.trainer.begin_step(self._ticks.requests(message))
+
+    def record(self, message: memoryview) -> None:
+        self.trainer.finish_step(self._ticks.outcomes(message))
+
+    def is_training(self) -> bool:
+        """Also takes in an update that has ended, and raises its error."""
+        update = self._model.update
+        if update is None or update.trainer is not self.trainer:
+            return False
+        if update.is_alive():
+            return True
+        update.finish()
+        return False
+
+    def start(self, prepare: Callable[[Any], Update]) -> None:
+        """Train on another thread, while a copy of the model goes on playing."""
+        trainer = self.ready()
+        # Copied first, because preparing moves the normaliser ahead of the weights.
+        if self._stand_in is None:
+            self._stand_in = trainer.model.copy()
+        else:
+            self._stand_in.copy_from(trainer.model)
+        update = _BackgroundUpdate(prepare(trainer), trainer, self._models)
+        update.start()
+        trainer.acting_model = self._stand_in
+        for model in self._models:
+            model.update = update
+
+
+class _BackgroundUpdate(threading.Thread):
+    def __init__(self, work: Update, trainer: Trainer[Any], models: list[HostedModel]) -> None:
+        super().__init__(name="Sparring update", daemon=True)
+        self.trainer = trainer
+        self._work = work
+        self._models = models
+        self._error: Exception | None = None
+
+    def run(self) -> None:
+        try:
+            self._work()
+        except Exception as error:
+            self._error = error
+
+    def finish(self) -> None:
+        self.join()
+        self.trainer.acting_model = self.trainer.model
+        for model in self._models:
+            model.update = None
+        if self._error:
+            raise self._error

@@ -1,0 +1,84 @@
+"""One C# host's objects, and the answer to each of its messages."""
+
+import itertools
+import struct
+import traceback
+from typing import Any
+
+from sparring.errors import SparringError
+from sparring.models.learners import LearnerDefs
+from sparring.models.networks import Network
+from sparring_bridge.host.hosted import HostedModel, HostedTrainer
+from sparring_bridge.host.messages import (
+    CALL,
+    DONE,
+    FAILED,
+    RECORD,
+    STEP,
+    Handle,
+    MessageError,
+    decode,
+    encode,
+    require_size,
+)
+from sparring_bridge.host.operations import OPERATIONS
+from sparring_bridge.host.ticks import HEADER
+
+# A game loop asks for both counts after every step, so they come without being asked for.
+_RECORDED = struct.Struct("<cqq")
+_KEPT = (Network, LearnerDefs, HostedModel, HostedTrainer)
+_LONGEST_TEXT = 20_000
+
+
+class Session:
+    def __init__(self) -> None:
+        self._objects: dict[int, Any] = {}
+        self._numbers = itertools.count(1)
+
+    def answer(self, message: memoryview) -> bytes:
+        """Whatever the message holds, this returns a reply and the session goes on."""
+        try:
+            if len(message) < HEADER.size:
+                raise MessageError("The message is too short.")
+            kind, number = HEADER.unpack_from(message)
+            if kind == CALL:
+                return self._call(*decode(message[1:]))
+            hosted = self._objects.get(number)
+            if type(hosted) is not HostedTrainer:
+                raise MessageError(f"No trainer has the handle {number}.")
+            if kind == STEP:
+                return DONE + hosted.step(message).tobytes()
+            if kind != RECORD:
+                raise MessageError(f"No message has the kind {kind}.")
+            hosted.record(message)
+            return _RECORDED.pack(DONE, hosted.trainer.steps, hosted.trainer.data_count_stored)
+        except Exception as error:
+            return failure(error)
+
+    def _call(self, name: object, *arguments: Any) -> bytes:
+        if not isinstance(name, str) or (name not in OPERATIONS and name != "forget"):
+            raise MessageError(f"There is no operation {name!r:.60}.")
+        if name == "forget":
+            self._objects.pop(*arguments)
+            return DONE
+        result = OPERATIONS[name](*map(self._resolve, arguments))
+        if isinstance(result, _KEPT):
+            number = next(self._numbers)
+            self._objects[number], result = result, Handle(number)
+        reply = DONE + encode(result if isinstance(result, tuple) else [result])
+        require_size(len(reply))
+        return reply
+
+    def _resolve(self, value: object) -> object:
+        if not isinstance(value, Handle):
+            return value
+        if value.number not in self._objects:
+            raise MessageError(f"Nothing has the handle {value.number}.")
+        return self._objects[value.number]
+
+
+def failure(error: Exception) -> bytes:
+    kind = type(error).__name__
+    message = str(error) if isinstance(error, SparringError | OSError) else f"{kind}: {error}"
+    trace = "".join(traceback.format_exception(error))
+    return FAILED + encode([message[:_LONGEST_TEXT], kind, trace[-_LONGEST_TEXT:]])

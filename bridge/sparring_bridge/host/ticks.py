@@ -1,0 +1,73 @@
+"""The rows of STEP and RECORD messages, as blocks of the contract, at the cost of one copy.
+
+After the kind and the handle comes a byte for each actor, not 0 if it has a row. Then come the
+rows' states and masks for STEP; or their states, rewards, masks, terminated and truncated flags.
+"""
+
+import math
+import struct
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sparring.contract import Observations, Outcomes, Requests, Spec
+from sparring_bridge.host.messages import MessageError, require_size
+
+HEADER = struct.Struct("<BI")
+
+
+class Ticks:
+    """Views are laid out anew only when other actors are in play than in the last message."""
+
+    def __init__(self, spec: Spec, actors: int) -> None:
+        self._spec = spec
+        self._rows_start = HEADER.size + actors
+        size = actors * (4 * spec.vector_size + spec.mask_size + 6)
+        require_size(self._rows_start + size)
+        self._memory = np.zeros(size, np.uint8).data
+        self._present = slice(HEADER.size, self._rows_start)
+        self._lay_out(b"\1" * actors)
+
+    def requests(self, message: memoryview) -> Requests:
+        if (present := message[self._present].tobytes()) != self._in_play:
+            self._lay_out(present)
+        self._take(message, self._request_memory)
+        return self._requests
+
+    def outcomes(self, message: memoryview) -> Outcomes:
+        if message[self._present].tobytes() != self._in_play:
+            raise MessageError("The outcomes are not those of the actors that acted.")
+        self._take(message, self._outcome_memory)
+        return self._outcomes
+
+    def _take(self, message: memoryview, memory: memoryview) -> None:
+        try:
+            memory[:] = message[self._rows_start :]
+        except ValueError:
+            expected = self._rows_start + len(memory)
+            raise MessageError(f"The message has {len(message)} bytes, not {expected}.") from None
+
+    def _lay_out(self, present: bytes) -> None:
+        slots = np.flatnonzero(np.frombuffer(present, np.uint8))
+        if not len(slots) or HEADER.size + len(present) != self._rows_start:
+            raise MessageError("The message does not say which actors are in play.")
+        spec, rows, used = self._spec, len(slots), 0
+
+        def column(dtype: type, *width: int) -> NDArray[Any]:
+            nonlocal used
+            start, used = used, used + rows * math.prod(width) * np.dtype(dtype).itemsize
+            return np.frombuffer(self._memory[start:used], dtype).reshape(rows, *width)
+
+        states, pixels = column(np.float32, spec.vector_size), column(np.uint8, 0)
+        after_states = used
+        masks = column(np.bool_, spec.mask_size)
+        self._requests = Requests(slots, Observations(states, pixels, masks))
+        self._request_memory = self._memory[:used]
+
+        used = after_states
+        rewards, masks = column(np.float32), column(np.bool_, spec.mask_size)
+        seen = Observations(states, pixels, masks)
+        self._outcomes = Outcomes(slots, rewards, seen, column(np.bool_), column(np.bool_))
+        self._outcome_memory = self._memory[:used]
+        self._in_play = present
