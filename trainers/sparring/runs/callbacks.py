@@ -1,5 +1,6 @@
 """What a run tells those who listen to it."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
@@ -90,6 +91,10 @@ class Extension(Callback):
 
     def on_pulse(self) -> None:
         """About ten times a second, between ticks."""
+
+    def on_chores(self) -> float:
+        """Between ticks. Returns how many more decisions may pass before the next call."""
+        return math.inf
 
     def figures(self, behavior: str) -> dict[str, float]:
         """More for the behaviour's next row of metrics."""

@@ -19,6 +19,7 @@ _OURS = (
     "*/events.out.tfevents.*.sparring",
     "best.safetensors",
     "config.yaml",
+    "configuration.yaml",
     "episodes.csv",
     "metrics.csv",
     "result.json",
@@ -30,6 +31,7 @@ class RunFolder:
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path).expanduser().absolute()
         self.config = self.path / "config.yaml"
+        self.unity_config = self.path / "configuration.yaml"
         self.metrics = self.path / "metrics.csv"
         self.episodes = self.path / "episodes.csv"
         self.result = self.path / "result.json"
@@ -54,6 +56,18 @@ class RunFolder:
 
     def behavior(self, name: str) -> Path:
         return self.path / file_name(name)
+
+    def model(self, behavior: str, steps: int | None = None) -> Path:
+        """A Unity behaviour's latest model, or that of so many steps."""
+        name = file_name(behavior)
+        return self.path / (f"{name}.onnx" if steps is None else f"{name}/{name}-{steps}.onnx")
+
+    @staticmethod
+    def numbered_models(behavior: Path) -> dict[int, Path]:
+        """Those in a behaviour's folder, by steps, oldest first."""
+        pattern = re.compile(rf"{re.escape(behavior.name)}-([0-9]+)\.onnx")
+        found = ((pattern.fullmatch(path.name), path) for path in behavior.glob("*.onnx"))
+        return dict(sorted((int(match[1]), path) for match, path in found if match))
 
     def require_free(self, force: bool) -> None:
         if self.path.exists() and not self.path.is_dir():
@@ -89,3 +103,7 @@ class RunFolder:
     def _own_files(self) -> Iterator[Path]:
         for pattern in _OURS:
             yield from sorted(self.path.glob(pattern))
+        for behavior in sorted(self.path.glob("*/")):
+            if numbered := self.numbered_models(behavior):
+                yield from filter(Path.exists, [self.path / f"{behavior.name}.onnx"])
+                yield from numbered.values()

@@ -14,7 +14,7 @@ from sparring.runs.settings import Settings, UnitySettings
 from sparring_bridge.examples import EXAMPLES
 from sparring_bridge.game_files import SUFFIXES as CSHARP_SUFFIXES
 
-_PLAYER_SUFFIXES = (".x86_64", ".x86", ".exe", ".app")
+_PLAYER_SUFFIXES = (".x86_64", ".x86", ".exe", ".app", ".sh", ".cmd", ".bat")
 _IN_MEMORY = "<{}>"
 
 

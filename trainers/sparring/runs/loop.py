@@ -60,7 +60,7 @@ class Loop:
         self._saved_at = self.steps if saved else -1
         self._tested_at = self.steps
         self._ending: Ending | None = None
-        self._test_wanted = self._checkpoint_wanted = False
+        self._test_wanted = self._checkpoint_wanted = self._reset_wanted = False
         self._next_chore = 0.0
         self._started = perf_counter()
         for extension in self._extensions:
@@ -85,6 +85,9 @@ class Loop:
 
     def request_checkpoint(self) -> None:
         self._checkpoint_wanted, self._next_chore = True, 0
+
+    def request_reset(self) -> None:
+        self._reset_wanted, self._next_chore = True, 0
 
     def begin(self) -> None:
         self._tick = self.environment.reset(self.game_seed())
@@ -183,6 +186,9 @@ class Loop:
         elif self.steps >= settings.steps or idle:
             self._ending = "steps"
 
+        patience = min([math.inf, *(extension.on_chores() for extension in self._extensions)])
+        if self._reset_wanted and not self._ending:
+            tick = self._reset()
         last_test = self._ending == "steps" and settings.test_every and self.steps > self._tested_at
         due = self.steps >= _following(self._tested_at, settings.test_every)
         testing = (self._test_wanted or due or last_test) and self._ending != "interrupt"
@@ -200,9 +206,19 @@ class Loop:
             settings.steps,
             _following(self._tested_at, settings.test_every),
             _following(self._saved_at, settings.checkpoint_every),
-            self.steps + min(waits, default=1),
+            self.steps + min(patience, min(waits, default=1)),
         )
         return tick
+
+    def _reset(self) -> Tick:
+        self._reset_wanted = False
+        for learner in self.learners.values():
+            learner.drop_open_episodes()
+        self.interrupts.at_once = True
+        try:
+            return self.environment.reset(self.game_seed())
+        finally:
+            self.interrupts.at_once = False
 
     def _until_row(self, name: str, learner: Learner) -> float:
         every = learner.settings.summary_every or min(100_000, max(100, learner.budget // 100))
@@ -217,9 +233,7 @@ class Loop:
         try:
             scores, borrowed = self._examiner.test()
             if borrowed:
-                for learner in self.learners.values():
-                    learner.drop_open_episodes()
-                tick = self.environment.reset(self.game_seed())
+                tick = self._reset()
         finally:
             self.interrupts.at_once = False
             self._spent["testing"] += perf_counter() - started

@@ -16,7 +16,7 @@ def file_name(name: str) -> str:
     legal = re.sub(r"[^\w.+ -]", "_", name).strip(". ")[:50]
     if legal == name and legal and not _RESERVED.match(legal):
         return legal
-    return f"{legal.replace('.', '_')}-{zlib.crc32(name.encode(errors='replace')):08x}"
+    return f"{re.sub('[. ]', '_', legal)}-{zlib.crc32(name.encode(errors='replace')):08x}"
 
 
 def csv_text(text: str) -> str:

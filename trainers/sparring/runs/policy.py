@@ -31,6 +31,7 @@ class Policy:
         self.models = models
         self._settings: State = state["settings"]
         self._directory: str = state["directory"]
+        self._curriculum: State | None = state.get("extensions", {}).get("curriculum")
         self._codecs = {name: SpaceCodec(model.spec) for name, model in models.items()}
 
     @property
@@ -72,7 +73,12 @@ class Policy:
             find_modules_in(self._directory)
         elif game_name(game) != self._settings["game"]:
             changes = {"game": game_name(game), "type": None, "actors": None} | changes
-        return open_game(self.settings(**changes), render=render)
+        environment = open_game(self.settings(**changes), render=render)
+        if self._curriculum and hasattr(environment, "set_parameters"):
+            from sparring_unity.learn.curriculum import saved_parameters
+
+            environment.set_parameters(saved_parameters(self._curriculum))
+        return environment
 
 
 def load(

@@ -19,7 +19,7 @@ from sparring.runs.config_file import read_config
 from sparring.runs.console import Console, compiling_announced
 from sparring.runs.episodes import REWARD_METRICS, RewardMetric
 from sparring.runs.folder import RunFolder
-from sparring.runs.games import can_open_twice, game_name, open_game
+from sparring.runs.games import can_open_twice, game_name, is_unity, open_game
 from sparring.runs.loop import Loop
 from sparring.runs.messages import log_printed
 from sparring.runs.metrics import MetricsWriter
@@ -99,6 +99,7 @@ def run_training(
             if checkpoint_files(folder):
                 stack.enter_context(folder.lock())
             resumed, saved = latest_checkpoint(folder, with_rows=True)
+            _require_its_parameters(saved["extensions"], callbacks)
             find_modules_in(saved["directory"])
             settings = resolve(layers, saved["settings"])
         else:
@@ -113,6 +114,7 @@ def run_training(
         examiner = (SelfPlayExaminer if self_play else Examiner)(folder, open_copy)
         listeners = [_Papers(folder), MetricsWriter(folder, settings.log_episodes), *callbacks]
         listeners += [SelfPlay(folder)] if self_play else []
+        listeners += _unity_models(settings, game, folder, callbacks)
         listeners += [Console(folder)] if progress else []
         for listener in (examiner, *listeners):
             if isinstance(listener, Extension):
@@ -134,6 +136,23 @@ def run_training(
     policy = Policy(folder.path, loop.description() | {"steps": loop.steps}, models)
     policy.result = result
     return policy
+
+
+def _require_its_parameters(saved: Layer, callbacks: Sequence[Callback]) -> None:
+    given = {each.name for each in callbacks if isinstance(each, Extension)}
+    if saved.get("curriculum", {}).get("values") and "curriculum" not in given:
+        raise InputError("This run has environment_parameters. Resume it with sparring-learn.")
+
+
+def _unity_models(
+    settings: Settings, game: object, folder: RunFolder, callbacks: Sequence[Callback]
+) -> list[Extension]:
+    """A Unity run leaves models for Behavior Parameters. sparring-learn brings its own writer."""
+    if not is_unity(settings.game or "") and not hasattr(type(game), "behavior_specs"):
+        return []
+    from sparring_unity.learn.models import ModelWriter
+
+    return [] if any(isinstance(each, ModelWriter) for each in callbacks) else [ModelWriter(folder)]
 
 
 def _folder(layers: Sequence[Layer], existing: bool) -> RunFolder:

@@ -1,0 +1,18 @@
+"""`sparring-learn`: the config files and flags of `mlagents-learn`, on Sparring's own loop."""
+
+from collections.abc import Sequence
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    from sparring.cli.shell import guarded
+    from sparring_unity.learn.flags import parse_flags
+
+    flags = parse_flags(argv)
+
+    def command() -> int:
+        from sparring_unity.learn.command import learn
+
+        learn(flags)
+        return 0
+
+    return guarded(command)

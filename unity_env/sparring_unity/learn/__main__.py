@@ -1,0 +1,5 @@
+import sys
+
+from sparring_unity.learn import main
+
+sys.exit(main())

@@ -1,0 +1,116 @@
+"""What `sparring-learn` does: check all that can be checked, and only then open the game."""
+
+import logging
+import traceback
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from sparring.errors import InputError, SparringError
+from sparring.runs.checkpoints import checkpoint_files
+from sparring.runs.folder import RunFolder
+from sparring.runs.policy import open_checkpoint
+from sparring.runs.settings import Settings
+from sparring.runs.training import run_training
+from sparring_unity.environment import UnityGame, open_unity
+from sparring_unity.learn.config import load_config
+from sparring_unity.learn.curriculum import Curriculum
+from sparring_unity.learn.flags import Flags
+from sparring_unity.learn.inference import play_on, trained_models
+from sparring_unity.learn.models import ModelWriter, Rhythm
+from sparring_unity.learn.notices import wants_determinism
+from sparring_unity.learn.record import Record
+from sparring_unity.learn.scene import Scene
+from sparring_unity.learn.schema import Config
+from sparring_unity.learn.translation import first_weights, game_of, settings_of, unity_options
+from sparring_unity.options import Parameter, UnityOptions
+
+_log = logging.getLogger("sparring")
+
+
+def learn(flags: Flags) -> None:
+    debug = flags.debug
+    try:
+        config, notices = load_config(flags)
+        debug = config.debug
+        game = game_of(config)
+        options = unity_options(config, flags.gives("env_settings", "base_port"))
+        _require_sources(config)
+        _require_device(config.torch_settings.device)
+        for notice in notices:
+            _log.warning("%s", notice)
+        if config.checkpoint_settings.inference:
+            _infer(config, game, options, wants_determinism(config, flags))
+        else:
+            _train(config, game, options)
+    except (SparringError, OSError):
+        if debug:
+            traceback.print_exc()
+        raise
+
+
+def _train(config: Config, game: str, options: UnityOptions) -> None:
+    start = config.checkpoint_settings
+    folder = RunFolder(start.folder)
+    unity: UnityGame
+
+    def open_scene(settings: Settings, folder: RunFolder) -> Scene:
+        nonlocal unity
+        unity = open_unity(game, replace(options, log_folder=folder.logs))
+        return Scene(unity, config)
+
+    def send(parameters: Mapping[str, Parameter]) -> None:
+        unity.set_parameters(parameters)
+
+    def rhythm_of(name: str) -> Rhythm:
+        return Rhythm(config.of(name).model_interval, config.of(name).keep_checkpoints)
+
+    run_training(
+        [settings_of(config, game, options)],
+        open_scene,
+        resume=start.resume,
+        force=start.force,
+        callbacks=[
+            Record(folder, config),
+            Curriculum(config.environment_parameters, send),
+            ModelWriter(folder, rhythm_of),
+        ],
+    )
+
+
+def _infer(config: Config, game: str, options: UnityOptions, greedy: bool) -> None:
+    start, models = config.checkpoint_settings, trained_models(config)
+    saved = open_checkpoint(start.folder).state["extensions"] if start.resume else {}
+    with open_unity(game, options) as unity:
+        curriculum = Curriculum(config.environment_parameters, unity.set_parameters)
+        if curriculum.name in saved:
+            curriculum.load_state(saved[curriculum.name])
+        unity.set_parameters(curriculum.parameters())
+        play_on(unity, models, config, greedy)
+
+
+def _require_sources(config: Config) -> None:
+    """Whatever weights the run starts from can be read."""
+    start = config.checkpoint_settings
+    if start.resume:
+        _refuse_foreign(start.folder)
+        return
+    behaviors = (config.fallback, *config.behaviors.values())
+    for path in dict.fromkeys(filter(None, (first_weights(config, each) for each in behaviors))):
+        _refuse_foreign(path)
+        open_checkpoint(path)
+
+
+def _refuse_foreign(run: Path) -> None:
+    if not checkpoint_files(RunFolder(run)) and any(run.glob("*/checkpoint.pt")):
+        raise InputError(
+            f"{run} was trained by mlagents-learn, whose .pt checkpoints Sparring cannot read. "
+            "Train anew, with another --run-id."
+        )
+
+
+def _require_device(device: str | None) -> None:
+    if device and (name := device.strip().lower()) != "cpu":
+        from sparring.engines.torch_engine.devices import check_device
+
+        check_device(name)

@@ -1,0 +1,146 @@
+"""From a config file and flags to one checked `Config`, or to one message with every problem."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+
+from sparring.errors import InputError, suggestion
+from sparring.runs.config_file import read_config
+from sparring.runs.folder import RunFolder
+from sparring_unity.learn.flags import Flags, flag_for
+from sparring_unity.learn.notices import notices
+from sparring_unity.learn.schema import PPO, Behavior, Config, Network
+from sparring_unity.learn.sections import RefusalError
+
+_MOST_PROBLEMS = 40
+_SWITCHED_OFF_BY_NULL = ("self_play", "memory", "behavioral_cloning", "init_path")
+_LEARNING = ("default_settings", "behaviors", "environment_parameters")
+_FLAT_KEYS = {"trainer", "use_recurrent", *PPO.model_fields, *Network.model_fields}
+_OLD_LAYOUT = (
+    "This is the layout from before ML-Agents 1.0, with each behaviour's keys in one flat list. "
+    "Rename default to default_settings, put the other behaviours under behaviors, rename trainer "
+    "to trainer_type, and group the keys under hyperparameters and network_settings, as in "
+    "docs/unity-config.md."
+)
+
+
+def load_config(flags: Flags) -> tuple[Config, list[str]]:
+    """The config, and a notice for each key that has no effect."""
+    source = flags.config
+    given = read_config(source) if source else {}
+    config, merged = _checked(given, flags, str(source or "The command"))
+    earlier = RunFolder(config.checkpoint_settings.folder).unity_config
+    if source is None and config.checkpoint_settings.resume and earlier.is_file():
+        given = {key: value for key, value in read_config(earlier).items() if key in _LEARNING}
+        config, merged = _checked(given, flags, str(earlier))
+    return config, list(notices(config, merged, flags))
+
+
+def _checked(given: dict[str, Any], flags: Flags, source: str) -> tuple[Config, dict[str, Any]]:
+    merged = _with_defaults(_with_flags(given, flags))
+    try:
+        config = Config.model_validate(merged)
+    except ValidationError as error:
+        problems = list(_problems(error.errors(), merged, flags))
+    else:
+        problems = list(_contradictions(config))
+    if not problems:
+        return _with_one_start(config, flags), merged
+    if len(problems) > _MOST_PROBLEMS:
+        problems[_MOST_PROBLEMS:] = [f"And {len(problems) - _MOST_PROBLEMS} more."]
+    raise InputError("\n  ".join([f"{source} cannot be used as it is.", *problems]))
+
+
+def _with_flags(given: dict[str, Any], flags: Flags) -> dict[str, Any]:
+    sections = {
+        name: (given.get(name) or {}) | values
+        for name, values in flags.sections.items()
+        if isinstance(given.get(name), dict | None)
+    }
+    return given | sections | ({"debug": True} if flags.debug else {})
+
+
+def _with_defaults(given: dict[str, Any]) -> dict[str, Any]:
+    defaults, behaviors = given.get("default_settings"), given.get("behaviors")
+    if not isinstance(defaults, dict) or not isinstance(behaviors, dict):
+        return given
+    return given | {"behaviors": {name: _over(defaults, own) for name, own in behaviors.items()}}
+
+
+def _over(default: Any, own: Any) -> Any:
+    if not isinstance(default, dict) or not isinstance(own, dict):
+        return default if own is None else own
+    return default | {
+        key: None
+        if value is None and key in _SWITCHED_OFF_BY_NULL
+        else _over(default.get(key), value)
+        for key, value in own.items()
+    }
+
+
+def _with_one_start(config: Config, flags: Flags) -> Config:
+    """Resuming wins, as it loses nothing, except over --initialize-from when only a file asks."""
+    start = config.checkpoint_settings
+    typed = flags.sections.get("checkpoint_settings", {})
+    resume = start.resume or start.load_model
+    if "initialize_from" in typed and not typed.keys() & {"resume", "load_model"}:
+        resume = False
+    changes = {"force": False, "initialize_from": None} if resume else {}
+    start = start.model_copy(update=changes | {"resume": resume, "load_model": False})
+    return config.model_copy(update={"checkpoint_settings": start})
+
+
+def _problems(errors: list[ErrorDetails], given: Mapping[str, Any], flags: Flags) -> Iterator[str]:
+    if flat := [key for key in given if key not in Config.model_fields and _is_flat(given[key])]:
+        yield f"{', '.join(flat)}: {_OLD_LAYOUT}"
+    inherited = set()
+    for error in errors:
+        path = [part for part in error["loc"] if part != "[key]"]
+        reason = _reason(error)
+        if path[0] == "default_settings":
+            inherited.add((*path[1:], reason))
+        if path[0] in flat or (path[0] == "behaviors" and (*path[2:], reason) in inherited):
+            continue
+        if error["type"] == "extra_forbidden" and len(path) == 1:
+            section = given[str(path[0])]
+            if isinstance(section, dict) and section.keys() & Behavior.model_fields.keys():
+                reason = "A behaviour's section belongs under behaviors."
+        if len(path) > 1 and flags.gives(str(path[0]), str(path[1])):
+            where = flag_for(str(path[0]), str(path[1]))
+        else:
+            where = "".join(f"[{p}]" if isinstance(p, int) else f".{p:.80}" for p in path)[1:]
+        yield f"{where}: {reason}"
+
+
+def _is_flat(section: Any) -> bool:
+    return isinstance(section, dict) and bool(section.keys() & _FLAT_KEYS)
+
+
+def _reason(error: ErrorDetails) -> str:
+    kind, value = error["type"], error["input"]
+    if isinstance(refusal := error.get("ctx", {}).get("error"), RefusalError):
+        return str(refusal)
+    if kind == "extra_forbidden":
+        return f"There is no such key here.{value}"
+    if kind == "missing":
+        return "It is missing."
+    if kind in ("model_type", "dict_type"):
+        return f"It must be a section, with its keys indented under it, not {value!r:.60}."
+    rule = error["msg"].removeprefix("Value error, ").replace("Input should", "it must")
+    return f"It cannot be {'empty' if value is None else f'{value!r:.60}'}: {rule}."
+
+
+def _contradictions(config: Config) -> Iterator[str]:
+    """Between keys that are each right by themselves."""
+    for name, course in config.environment_parameters.items():
+        for index, criteria in enumerate(course.criteria):
+            near = suggestion(criteria.behavior, config.behaviors)
+            needs_section = near or (config.behaviors and not config.default_settings)
+            if needs_section and criteria.behavior not in config.behaviors:
+                yield (
+                    f"environment_parameters.{name}.curriculum[{index}].completion_criteria."
+                    f"behavior: There is no section for '{criteria.behavior}' under behaviors."
+                    f"{near or ' Add one, or name one of: ' + ', '.join(config.behaviors) + '.'}"
+                )

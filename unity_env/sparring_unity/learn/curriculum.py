@@ -1,0 +1,128 @@
+"""Environment parameters during a run: which lesson each is in, and when it moves on."""
+
+import logging
+import math
+from collections import deque
+from collections.abc import Callable, Mapping
+from statistics import fmean
+from typing import TYPE_CHECKING, TypeAlias
+
+from sparring.runs.callbacks import Extension
+from sparring.runs.episodes import Finished
+from sparring.storage import State
+from sparring_unity.learn.parameter_schema import Course, Criteria, Value
+from sparring_unity.options import Parameter
+
+if TYPE_CHECKING:
+    from sparring.runs.loop import Loop
+
+Sender: TypeAlias = Callable[[Mapping[str, Parameter]], None]
+
+_log = logging.getLogger("sparring")
+
+
+class Curriculum(Extension):
+    """As in ML-Agents, criteria are judged at every tick, so smoothing is by ticks too."""
+
+    name = "curriculum"
+
+    def __init__(self, courses: Mapping[str, Course], send: Sender) -> None:
+        self._send = send
+        self._courses = courses
+        self._criteria = {name: course.criteria for name, course in courses.items()}
+        self._lessons = dict.fromkeys(courses, 0)
+        self._smoothed = dict.fromkeys(courses, 0.0)
+        lengths: dict[str, int] = {}
+        for each in (each for criteria in self._criteria.values() for each in criteria):
+            lengths[each.behavior] = max(lengths.get(each.behavior, 1), each.min_lesson_length)
+        self._returns = {name: deque[float](maxlen=length) for name, length in lengths.items()}
+        """By behaviour, the latest since any lesson began."""
+        self._means: dict[str, float] = {}
+
+    def parameters(self) -> dict[str, Parameter]:
+        return {name: self._value(name).for_unity() for name in self._courses}
+
+    def attach(self, loop: "Loop") -> None:
+        self._loop = loop
+        self._send(self.parameters())
+
+    def on_start(self) -> None:
+        for name, criteria in self._criteria.items():
+            if criteria:
+                self._announce(name)
+
+    def on_episodes(self, behavior: str, finished: Finished) -> None:
+        if behavior in self._returns:
+            self._returns[behavior].extend(finished.returns.tolist())
+            self._means.pop(behavior, None)
+
+    def on_chores(self) -> float:
+        pending = {
+            name: self._criteria[name][lesson]
+            for name, lesson in self._lessons.items()
+            if lesson < len(self._criteria[name])
+        }
+        if passed := [name for name, criteria in pending.items() if self._is_met(name, criteria)]:
+            for name in passed:
+                self._lessons[name] += 1
+                self._announce(name)
+                if pending[name].require_reset:
+                    self._loop.request_reset()
+            for returns in self._returns.values():
+                returns.clear()
+            self._send(self.parameters())
+        return 1 if pending else math.inf
+
+    def figures(self, behavior: str) -> dict[str, float]:
+        return {f"Environment/Lesson Number/{name}": n for name, n in self._lessons.items()}
+
+    def state(self) -> State:
+        return {
+            "lessons": self._lessons,
+            "smoothed": self._smoothed,
+            "returns": {name: list(returns) for name, returns in self._returns.items()},
+            "values": {name: self._value(name).model_dump(mode="json") for name in self._courses},
+        }
+
+    def load_state(self, state: State) -> None:
+        """The config may have been edited since. Lessons go by their number."""
+        for name in self._courses.keys() & state["lessons"].keys():
+            self._lessons[name] = min(state["lessons"][name], len(self._criteria[name]))
+            self._smoothed[name] = state["smoothed"][name]
+        for name, returns in self._returns.items():
+            returns.extend(state["returns"].get(name, ()))
+
+    def _is_met(self, name: str, criteria: Criteria) -> bool:
+        behavior = criteria.behavior
+        learner, returns = self._loop.learners.get(behavior), self._returns[behavior]
+        if learner is None or len(returns) < criteria.min_lesson_length:
+            return False
+        if criteria.measure == "progress":
+            return learner.steps / learner.budget > criteria.threshold
+        if not returns:
+            return False
+        if behavior not in self._means:
+            self._means[behavior] = fmean(returns)
+        measure = self._means[behavior]
+        if criteria.signal_smoothing:
+            measure = self._smoothed[name] = 0.25 * self._smoothed[name] + 0.75 * measure
+        return measure > criteria.threshold
+
+    def _value(self, name: str) -> Value:
+        return self._courses[name].curriculum[self._lessons[name]].value
+
+    def _announce(self, name: str) -> None:
+        lessons, number = self._courses[name].curriculum, self._lessons[name]
+        _log.info(
+            "At step %s, %s is in lesson %d, '%s': %s.",
+            f"{self._loop.steps:,}",
+            name,
+            number,
+            lessons[number].name,
+            lessons[number].value,
+        )
+
+
+def saved_parameters(state: State) -> dict[str, Parameter]:
+    """The values under which a checkpoint's policy was training. `state` is the curriculum's."""
+    return {name: Value.read(value).for_unity() for name, value in state["values"].items()}

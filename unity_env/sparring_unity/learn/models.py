@@ -1,0 +1,98 @@
+"""Writes each behaviour's `.onnx` whenever the run has been saved."""
+
+import logging
+import math
+from collections.abc import Callable
+from typing import TYPE_CHECKING, NamedTuple
+
+from sparring.runs.callbacks import Extension, Result
+from sparring.runs.folder import RunFolder
+from sparring.storage import write_atomically
+
+if TYPE_CHECKING:
+    from sparring.runs.loop import Loop
+
+_log = logging.getLogger("sparring")
+
+
+class Rhythm(NamedTuple):
+    interval: int
+    """A behaviour's own decisions between its numbered models."""
+    keep: int
+
+
+class ModelWriter(Extension):
+    """`<Behavior>.onnx` is the latest. Without rhythms, every checkpoint gets a numbered one."""
+
+    def __init__(self, folder: RunFolder, rhythm_of: Callable[[str], Rhythm] | None = None) -> None:
+        self._folder = folder
+        self._rhythm_of = rhythm_of
+        self._rhythms: dict[str, Rhythm] = {}
+        self._numbered_at: dict[str, int] = {}
+        self._written_at: dict[str, int] = {}
+
+    def attach(self, loop: "Loop") -> None:
+        self._loop = loop
+        self._numbered_at = {name: learner.steps for name, learner in loop.learners.items()}
+
+    def on_chores(self) -> float:
+        if self._rhythm_of is None:
+            return math.inf
+        learners = self._loop.learners
+        if any(map(self._is_due, learners)):
+            self._loop.request_checkpoint()
+        waits = (
+            self._rhythm(name).interval - learner.steps % self._rhythm(name).interval
+            for name, learner in learners.items()
+            if learner.learning
+        )
+        return min(waits, default=math.inf)
+
+    def on_checkpoint(self, last: bool) -> None:
+        for name, learner in self._loop.learners.items():
+            numbered = last or self._is_due(name)
+            if numbered:
+                self._numbered_at[name] = learner.steps
+            if not numbered and self._written_at.get(name) == learner.steps:
+                continue
+            try:
+                self._write(name, numbered)
+            except Exception as error:  # Whatever it is, training matters more.
+                _log.warning(
+                    "The model of '%s' was not written: %s\nThe checkpoint is safe, and "
+                    "`sparring export --format unity` makes a model from it.",
+                    name,
+                    error,
+                )
+
+    def on_end(self, result: Result) -> None:
+        for name, learner in self._loop.learners.items():
+            if self._written_at.get(name) == learner.steps:
+                _log.info("The model of %s is %s", name, self._folder.model(name))
+
+    def _rhythm(self, name: str) -> Rhythm:
+        if name not in self._rhythms:
+            every_time = Rhythm(1, self._loop.settings.keep_checkpoints)
+            self._rhythms[name] = self._rhythm_of(name) if self._rhythm_of else every_time
+        return self._rhythms[name]
+
+    def _is_due(self, name: str) -> bool:
+        interval, steps = self._rhythm(name).interval, self._loop.learners[name].steps
+        return steps // interval > self._numbered_at.get(name, 0) // interval
+
+    def _write(self, name: str, numbered: bool) -> None:
+        from sparring.export.unity import unity_model
+
+        folder, learner = self._folder, self._loop.learners[name]
+        data = unity_model(learner.model)
+        # The numbered one comes first: it is what tells `--force` that the other is ours.
+        if numbered or not folder.numbered_models(folder.behavior(name)):
+            folder.behavior(name).mkdir(exist_ok=True)
+            write_atomically(folder.model(name, learner.steps), data)
+        write_atomically(folder.model(name), data)
+        self._written_at[name] = learner.steps
+        # A resume from an earlier checkpoint leaves models of steps that no longer happened.
+        models = folder.numbered_models(folder.behavior(name))
+        kept = [steps for steps in models if steps <= learner.steps][-self._rhythm(name).keep :]
+        for steps in models.keys() - kept:
+            models[steps].unlink()

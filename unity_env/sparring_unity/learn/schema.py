@@ -1,0 +1,264 @@
+"""The keys of an ML-Agents trainer config, with their defaults and what we lack."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, TypeAlias
+
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, field_validator
+
+from sparring.runs.settings import Amount, Count, Fraction, Number, Positive, Whole
+from sparring_unity.learn.parameter_schema import Course
+from sparring_unity.learn.sections import Int32, RefusalError, Section, Seed, lacking
+from sparring_unity.options import FIRST_PLAYER_PORT, UnityOptions
+
+Schedule: TypeAlias = Literal["constant", "linear"]
+_Batch: TypeAlias = Annotated[Count, Field(le=2**24)]
+_Limit: TypeAlias = Annotated[int, Field(ge=-1, lt=2**31)]
+_Name: TypeAlias = Annotated[str, Field(min_length=1)]
+
+_NO_MEMORY = (
+    "Sparring has no recurrent networks. Remove the section, and raise Stacked Vectors in the "
+    "agent's Behavior Parameters to give it a short memory."
+)
+_NO_IMITATION = "Sparring does not learn from demonstrations. Remove the section."
+_NO_INTRINSIC = (
+    "Sparring has no intrinsic rewards. Remove the section. If rewards are rare, add a curriculum "
+    "or raise beta."
+)
+_NO_MONITOR = "Either all players have a window or none has. Use --no-graphics, or neither."
+_LACKING_TRAINERS = {
+    "sac": "Sparring has no SAC. Use ppo, or dqn for discrete actions, and remove SAC's own "
+    "hyperparameters.",
+    "poca": "Sparring has no POCA. Use ppo, which takes the same hyperparameters and adds group "
+    "rewards to each agent's own.",
+}
+
+
+class PPO(Section):
+    PLACE = "under hyperparameters, with trainer_type ppo"
+
+    batch_size: _Batch = 1024
+    buffer_size: Count = 10240
+    learning_rate: Positive = 3e-4
+    beta: Amount = 5e-3
+    epsilon: Positive = 0.2
+    lambd: Fraction = 0.95
+    num_epoch: Annotated[Count, Field(le=10_000)] = 3
+    shared_critic: bool = False
+    learning_rate_schedule: Schedule = "linear"
+    beta_schedule: Schedule | None = None
+    epsilon_schedule: Schedule | None = None
+
+
+class DQN(Section):
+    """The names are those of ML-Agents' DQN plugin, and most defaults are Sparring's."""
+
+    PLACE = "under hyperparameters, with trainer_type dqn"
+
+    batch_size: _Batch = 128
+    buffer_size: Count = 50_000
+    learning_rate: Positive = 3e-4
+    learning_rate_schedule: Schedule = "constant"
+    buffer_init_steps: Whole = 1000
+    steps_per_update: Annotated[Number, Field(ge=1e-3, le=1e9)] = 4.0
+    exploration_schedule: Schedule = "linear"
+    exploration_initial_eps: Fraction = 1.0
+    exploration_final_eps: Fraction = 0.05
+    exploration_decay_steps: Whole | None = None
+    tau: Annotated[Number, Field(ge=1e-9, le=1)] | None = None
+    target_update_interval: Count | None = None
+    gamma: Fraction | None = None
+    save_replay_buffer: bool = True
+    reward_signal_steps_per_update: Number | None = None
+
+
+PPO_ONLY = [key for key in PPO.model_fields if key not in DQN.model_fields]
+
+
+class Network(Section):
+    PLACE = "under network_settings"
+
+    normalize: bool = False
+    hidden_units: Count = 128
+    num_layers: Annotated[Whole, Field(le=256)] = 2
+    vis_encode_type: Literal["simple", "nature_cnn", "resnet", "match3", "fully_connected"] = (
+        "simple"
+    )
+    memory: Annotated[Any, lacking(_NO_MEMORY)] = None
+    goal_conditioning_type: Literal["hyper", "none"] = "hyper"
+    deterministic: bool = False
+
+
+class Extrinsic(Section):
+    PLACE = "under reward_signals.extrinsic"
+
+    gamma: Fraction = 0.99
+    strength: Number = 1.0
+    network_settings: Any = Field(None, exclude=True)
+    """mlagents-learn writes it, though the game's own reward needs no network."""
+
+
+class RewardSignals(Section):
+    PLACE = "under reward_signals"
+
+    extrinsic: Extrinsic = Extrinsic()
+    curiosity: Annotated[Any, lacking(_NO_INTRINSIC)] = Field(None, exclude=True)
+    rnd: Annotated[Any, lacking(_NO_INTRINSIC)] = Field(None, exclude=True)
+    gail: Annotated[Any, lacking(_NO_IMITATION)] = Field(None, exclude=True)
+
+
+class SelfPlay(Section):
+    PLACE = "under self_play"
+
+    save_steps: Count = 20_000
+    team_change: Count | None = None
+    swap_steps: Count = 2000
+    window: Annotated[Count, Field(le=10_000)] = 10
+    play_against_latest_model_ratio: Fraction = 0.5
+    initial_elo: Number = 1200.0
+
+
+class Behavior(Section):
+    PLACE = "under a behaviour's name"
+
+    trainer_type: Literal["ppo", "dqn"] = "ppo"
+    hyperparameters: PPO | DQN = Field({}, validate_default=True)  # type: ignore[assignment]
+    network_settings: Network = Network()
+    reward_signals: RewardSignals = RewardSignals()
+    init_path: _Name | None = None
+    checkpoint_interval: Count = 500_000
+    keep_checkpoints: Count = 5
+    even_checkpoints: bool = False
+    max_steps: Count = 500_000
+    time_horizon: Count = 64
+    summary_freq: Count = 50_000
+    threaded: bool = False
+    self_play: SelfPlay | None = None
+    behavioral_cloning: Annotated[Any, lacking(_NO_IMITATION)] = None
+    framework: str | None = Field(None, exclude=True)
+
+    @property
+    def gamma(self) -> float:
+        """DQN's hyperparameters can hold one too."""
+        extrinsic, own = self.reward_signals.extrinsic, getattr(self.hyperparameters, "gamma", None)
+        return extrinsic.gamma if own is None or "gamma" in extrinsic.model_fields_set else own
+
+    @property
+    def model_interval(self) -> int:
+        even = max(1, self.max_steps // self.keep_checkpoints)
+        return even if self.even_checkpoints else self.checkpoint_interval
+
+    @field_validator("trainer_type", mode="before")
+    @classmethod
+    def _one_of_ours(cls, name: Any) -> Any:
+        if str(name) in _LACKING_TRAINERS:
+            raise RefusalError(_LACKING_TRAINERS[name])
+        return name
+
+    @field_validator("hyperparameters", mode="before")
+    @classmethod
+    def _of_its_trainer(cls, given: Any, info: ValidationInfo) -> PPO | DQN:
+        match info.data.get("trainer_type"):
+            case "ppo":
+                return PPO.model_validate(given)
+            case "dqn":
+                if isinstance(given, Mapping):  # `notices` names what is left out.
+                    given = {key: value for key, value in given.items() if key not in PPO_ONLY}
+                return DQN.model_validate(given)
+        return PPO()  # The trainer's own error says enough.
+
+    @field_validator("init_path")
+    @classmethod
+    def _not_a_pickle(cls, path: str) -> str:
+        if path.lower().endswith(".pt"):
+            raise RefusalError(
+                "Sparring cannot read ML-Agents' .pt files. Name a run's folder, or a file in its "
+                "checkpoints folder, that Sparring wrote."
+            )
+        return path
+
+
+class Checkpoints(Section):
+    PLACE = "under checkpoint_settings"
+
+    run_id: _Name = "ppo"
+    initialize_from: _Name | None = None
+    load_model: bool = False
+    resume: bool = False
+    force: bool = False
+    train_model: bool = False
+    inference: bool = False
+    results_dir: str = "results"
+
+    @property
+    def folder(self) -> Path:
+        return Path(self.results_dir, self.run_id)
+
+
+class Env(Section):
+    PLACE = "under env_settings"
+
+    env_path: _Name | None = None
+    env_args: list[str] | None = None
+    base_port: Annotated[Whole, Field(le=65_535)] = FIRST_PLAYER_PORT
+    num_envs: Annotated[Count, Field(le=65_536)] = UnityOptions.num_envs
+    num_areas: Annotated[Count, Field(lt=2**31)] = UnityOptions.num_areas
+    timeout_wait: Positive = UnityOptions.timeout_wait
+    seed: Annotated[Seed, Field(le=2**62)] = -1
+    max_lifetime_restarts: _Limit = UnityOptions.max_lifetime_restarts
+    restarts_rate_limit_n: _Limit = 1
+    restarts_rate_limit_period_s: Amount = 60.0
+
+
+class Engine(Section):
+    PLACE = "under engine_settings"
+
+    width: Int32 = UnityOptions.width
+    height: Int32 = UnityOptions.height
+    quality_level: Int32 = UnityOptions.quality_level
+    time_scale: Positive = UnityOptions.time_scale
+    target_frame_rate: _Limit = UnityOptions.target_frame_rate
+    capture_frame_rate: Int32 = UnityOptions.capture_frame_rate
+    no_graphics: bool = False
+    no_graphics_monitor: Annotated[bool, lacking(_NO_MONITOR)] = False
+
+
+class Torch(Section):
+    PLACE = "under torch_settings"
+
+    device: str | None = None
+
+
+def _ascii(name: str) -> str:
+    if not name.isascii():
+        raise RefusalError("Unity needs ASCII names for parameters. Rename it.")
+    return name
+
+
+class Config(Section):
+    PLACE = "at the top level"
+
+    default_settings: Behavior | None = None
+    behaviors: dict[str, Behavior] = {}  # noqa: RUF012
+    env_settings: Env = Env()
+    engine_settings: Engine = Engine()
+    environment_parameters: dict[
+        Annotated[str, AfterValidator(_ascii)], Annotated[Course, BeforeValidator(Course.read)]
+    ] = {}  # noqa: RUF012
+    checkpoint_settings: Checkpoints = Checkpoints()
+    torch_settings: Torch = Torch()
+    debug: bool = False
+
+    @property
+    def fallback(self) -> Behavior:
+        return self.default_settings or Behavior()
+
+    @property
+    def named_behaviors(self) -> list[str]:
+        """Those with a section, and those that a lesson waits for."""
+        courses = self.environment_parameters.values()
+        awaited = (each.behavior for course in courses for each in course.criteria)
+        return list(dict.fromkeys([*self.behaviors, *awaited]))
+
+    def of(self, behavior: str) -> Behavior:
+        return self.behaviors.get(behavior) or self.fallback

@@ -1,0 +1,62 @@
+"""What every section of an ML-Agents config has in common."""
+
+from collections.abc import Iterable, Mapping
+from typing import Annotated, Any, ClassVar, TypeAlias
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from sparring.errors import suggestion
+from sparring.runs.settings import Group, Number, Whole
+
+Seed: TypeAlias = Annotated[int, Field(ge=-1, lt=2**63)]
+"""-1 leaves the choice to us."""
+Int32: TypeAlias = Annotated[Whole, Field(lt=2**31)]
+Float32: TypeAlias = Annotated[Number, Field(ge=-3.4e38, le=3.4e38)]
+
+
+class RefusalError(ValueError):
+    """Its message follows the key's name, and says what to do."""
+
+
+def lacking(explanation: str) -> BeforeValidator:
+    """For a key that asks for something that Sparring does not have."""
+
+    def refuse(value: Any) -> Any:
+        if value is False:
+            return value
+        raise RefusalError(explanation)
+
+    return BeforeValidator(refuse)
+
+
+class Section(Group):
+    PLACE: ClassVar[str]
+    """Where its keys belong, to finish a sentence."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _tidy(cls, values: Any) -> Any:
+        """Drops empty keys. An unknown key's value gives way to a hint, for its error to carry."""
+        if not isinstance(values, Mapping | None):
+            return values
+        return {
+            key: value if key in cls.model_fields else cls._hint(key)
+            for key, value in (values or {}).items()
+            if value is not None or key not in cls.model_fields
+        }
+
+    @classmethod
+    def _hint(cls, key: str) -> str:
+        """Wrong indentation is as common as wrong spelling."""
+        homes = {each.PLACE for each in _descendants(Section) if key in each.model_fields}
+        if homes and cls.PLACE not in homes:
+            return f" It belongs {' or '.join(sorted(homes))}."
+        if nearest := suggestion(key.lower(), cls.model_fields):
+            return nearest
+        return f" The keys here are: {', '.join(cls.model_fields)}."
+
+
+def _descendants(kind: type[Section]) -> Iterable[type[Section]]:
+    for child in kind.__subclasses__():
+        yield child
+        yield from _descendants(child)

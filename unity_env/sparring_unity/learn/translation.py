@@ -1,0 +1,145 @@
+"""An ML-Agents config in Sparring's own terms."""
+
+import secrets
+from fractions import Fraction
+from pathlib import Path
+from typing import Any
+
+from sparring.errors import InputError
+from sparring.runs.settings import UnitySettings
+from sparring_unity.learn.schema import DQN, PPO, Behavior, Config, SelfPlay
+from sparring_unity.options import EDITOR, UnityOptions
+from sparring_unity.process import find_player
+
+_NEVER = 2**62
+_FINAL_LEARNING_RATE, _FINAL_BETA, _FINAL_EPSILON = 1e-10, 1e-5, 0.1
+_UPDATES_PER_TARGET = 100
+
+
+def game_of(config: Config) -> str:
+    path = config.env_settings.env_path
+    if path is None:
+        return EDITOR
+    if player := find_player(path):
+        return str(player)
+    raise InputError(
+        f"There is no Unity player at '{path}'. Give --env the path of a build's executable, or "
+        "leave it out to train in the Editor."
+    )
+
+
+def unity_options(config: Config, port_was_typed: bool) -> UnityOptions:
+    """A file's `base_port` is for players: mlagents-learn writes 5005 there for the Editor too."""
+    env = config.env_settings
+    return UnityOptions(
+        base_port=env.base_port if env.env_path or port_was_typed else None,
+        env_args=tuple(env.env_args or ()),
+        **env.model_dump(
+            include={"num_envs", "num_areas", "timeout_wait", "max_lifetime_restarts"}
+        ),
+        **config.engine_settings.model_dump(exclude={"no_graphics_monitor"}),
+    )
+
+
+def seed_of(config: Config) -> int:
+    seed = config.env_settings.seed
+    return secrets.randbelow(10_000) if seed == -1 else seed
+
+
+def settings_of(config: Config, game: str, options: UnityOptions) -> dict[str, Any]:
+    """Every key is given, so that none of Sparring's own defaults shows through."""
+    start = config.checkpoint_settings
+    behaviors = [*config.behaviors.values()] or [config.fallback]
+    layer = {
+        "game": game,
+        "out": str(start.folder),
+        "steps": _NEVER,  # Each behaviour has its own max_steps,
+        "checkpoint_every": _NEVER,  # and `ModelWriter` asks for checkpoints by its steps.
+        "keep_checkpoints": max(each.keep_checkpoints for each in behaviors),
+        "num_envs": options.num_envs,
+        **{key: getattr(options, key) for key in UnitySettings.model_fields},
+        **_behavior(config, config.fallback),
+        "behaviors": {name: _behavior(config, config.of(name)) for name in config.named_behaviors},
+    }
+    keeps_its_seed = start.resume and config.env_settings.seed == -1
+    return layer if keeps_its_seed else layer | {"seed": seed_of(config)}
+
+
+def first_weights(config: Config, behavior: Behavior) -> Path | None:
+    """A run's folder or a checkpoint. A bare file name is in the run of `initialize_from`."""
+    start = config.checkpoint_settings
+    run = Path(start.results_dir, start.initialize_from) if start.initialize_from else None
+    if behavior.init_path is None:
+        return run
+    path = Path(behavior.init_path)
+    return run / "checkpoints" / path if run and path.name == behavior.init_path else path
+
+
+def _behavior(config: Config, behavior: Behavior) -> dict[str, Any]:
+    network, numbers = behavior.network_settings, behavior.hyperparameters
+    decays = numbers.learning_rate_schedule == "linear"
+    settings: dict[str, Any] = {
+        "algo": behavior.trainer_type,
+        "device": config.torch_settings.device or "cpu",
+        "num_layers": network.num_layers,
+        "hidden_size": network.hidden_units,
+        "activation": "swish",
+        "encoder": network.vis_encode_type,
+        "normalize": network.normalize,
+        "adam_epsilon": 1e-8,
+        "learning_rate": numbers.learning_rate,
+        "final_learning_rate": _FINAL_LEARNING_RATE if decays else None,
+        "max_grad_norm": 0,
+        "gamma": behavior.gamma,
+        "reward_scale": behavior.reward_signals.extrinsic.strength,
+        "batch_size": numbers.batch_size,
+        "buffer_size": numbers.buffer_size,
+        "max_steps": behavior.max_steps,
+        "summary_every": behavior.summary_freq,
+    }
+    if not config.checkpoint_settings.resume:
+        weights = first_weights(config, behavior)
+        settings["init_from"] = weights and str(weights.expanduser().absolute())
+    own = _ppo(behavior, numbers) if isinstance(numbers, PPO) else _dqn(behavior, numbers)
+    return settings | own | _self_play(behavior.self_play)
+
+
+def _ppo(behavior: Behavior, numbers: PPO) -> dict[str, Any]:
+    def final(schedule: str | None, value: float) -> float | None:
+        return value if (schedule or numbers.learning_rate_schedule) == "linear" else None
+
+    return {
+        "entropy_weight": numbers.beta,
+        "final_entropy_weight": final(numbers.beta_schedule, _FINAL_BETA),
+        "clip": numbers.epsilon,
+        "final_clip": final(numbers.epsilon_schedule, _FINAL_EPSILON),
+        "gae_lambda": numbers.lambd,
+        "epochs": numbers.num_epoch,
+        "shared_critic": numbers.shared_critic,
+        "time_horizon": behavior.time_horizon,
+        "value_weight": 0.5,
+        "normalize_values": False,
+    }
+
+
+def _dqn(behavior: Behavior, numbers: DQN) -> dict[str, Any]:
+    pace = Fraction(numbers.steps_per_update).limit_denominator(1000)
+    per_target: float = _UPDATES_PER_TARGET
+    if numbers.tau:  # A target that moves by tau at each update lags by about 1 / tau updates.
+        per_target = 1 / numbers.tau
+    elif numbers.target_update_interval:
+        per_target = numbers.target_update_interval / numbers.steps_per_update
+    falls, fall = numbers.exploration_schedule == "linear", numbers.exploration_decay_steps
+    return {
+        "train_every": pace.numerator,
+        "gradient_steps": pace.denominator,
+        "warmup": max(numbers.buffer_init_steps, numbers.batch_size),
+        "target_update_every": max(1, round(per_target)),
+        "epsilon_start": numbers.exploration_initial_eps,
+        "epsilon_end": numbers.exploration_final_eps if falls else numbers.exploration_initial_eps,
+        "epsilon_steps": behavior.max_steps // 5 if fall is None else fall or behavior.max_steps,
+    }
+
+
+def _self_play(section: SelfPlay | None) -> dict[str, Any]:
+    return {"self_play": True, **section.model_dump()} if section else {"self_play": False}
