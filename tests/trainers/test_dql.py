@@ -8,6 +8,7 @@ import pytest
 from sparring import LearnerDefs, QNetworkSimple, TrainerDQLSimple
 from sparring.errors import InputError
 from support.crowd import Crowd
+from support.reference_network import outputs
 from support.trainers import (
     CHOICES,
     FROZEN,
@@ -179,6 +180,18 @@ def test_noise_explores_in_place_of_epsilon_and_is_redrawn_in_both_networks(monk
     assert (normals.mean(), normals.std()) == pytest.approx((0, 1), abs=0.03)
 
 
+def test_a_noisy_target_judges_under_its_own_noise(monkeypatch):
+    trainer, states = dql(q_model(NOISY), discount_factor=1.0), np.eye(STATE_SIZE, dtype=np.float32)
+    drawn = spy(monkeypatch, trainer.model_target.engine, "set_noise")
+    calls = spy(monkeypatch, trainer.model.engine, "update_q")
+    for _ in range(2):
+        trainer.train_batch(states, states, [0] * 4, [0] * 4, [False] * 4)
+    target, no_pixels = trainer.model_target, np.empty((4, 0), np.uint8)
+    noisy = outputs(target.architecture, target.parameters(), states, no_pixels, drawn[0][0])
+    np.testing.assert_allclose(calls[1][3], noisy.max(1), atol=1e-5)
+    assert abs(noisy - outputs_of(target, states)).max() > 0.01
+
+
 @both_engines
 def test_the_noise_penalty_adds_k_times_d(engine):
     losses = []
@@ -187,7 +200,7 @@ def test_the_noise_penalty_adds_k_times_d(engine):
         play(trainer, Script(), 2)
         trainer.train_random_batch(4)
         losses.append(trainer.last_loss)
-    outputs = CHOICES + 1
-    d = (8 * outputs * 0.4 / math.sqrt(8) + outputs * 0.4 / math.sqrt(outputs)) / (9 * outputs)
+    width = CHOICES + 1
+    d = (8 * width * 0.4 / math.sqrt(8) + width * 0.4 / math.sqrt(width)) / (9 * width)
     assert trainer.model.noise_level() == pytest.approx(d)
     assert losses[1] - losses[0] == pytest.approx(3 * d, abs=1e-5)

@@ -1,5 +1,7 @@
 """PPO's advantages over interleaved actors, and REINFORCE."""
 
+import math
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -170,6 +172,19 @@ def test_reinforce_trains_on_each_finished_episode_whole_until_it_is_cleared(hab
         if clear:
             trainer.clear_data()
             ended.clear()
+
+
+def test_reinforce_weighs_a_step_taken_under_older_weights_by_its_whole_ratio():
+    model = ppo_model(PPONetworkDiscreteSimple(STATE_SIZE, 2, 0))
+    set_parameters(model, {"actor.dense0.weight": 0})
+    trainer, game = TrainerReinforce(model, FROZEN, 8), Script(length=2)
+    trainer.reward_discount_factor, trainer.normalize_advantages = 1.0, False
+    play(trainer, game, 1)
+    trainer.clear_data()
+    set_parameters(model, {"actor.dense0.bias": math.log(9) * (game.received[0][0] == [0, 1])})
+    play(trainer, game, 1)
+    trainer.train_all_data(8, 1)
+    assert trainer.last_loss == pytest.approx(-(0.9 / 0.5 * 2.25 + 1.25) / 2)
 
 
 def test_reinforce_waits_while_no_episode_has_finished():

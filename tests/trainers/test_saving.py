@@ -38,7 +38,9 @@ TRAINERS = {
     "dqn": lambda **how: dql(q_model(**how), ADAM, n_step=3, double_q=True, **SMALL),
     "noisy": lambda **how: dql(q_model(NOISY, **how), ADAM, noise_penalty=0.5, **SMALL),
     "prioritised": lambda **how: dql(q_model(**how), ADAM, priority_exponent=0.6, **SMALL),
-    "normalised dqn": lambda **how: dql(q_model(normalize=True, **how), ADAM, **SMALL),
+    "normalised dqn": lambda **how: dql(
+        q_model(normalize=True, **how), ADAM, **SMALL | {"buffer_size": 99}
+    ),
 }
 
 

@@ -8,8 +8,12 @@ import torch
 from torch import nn
 
 from sparring import DQLModel, LearnerDefs, PPOModel, QNetworkConvSimple, TrainerDQLSimple
+from sparring.contract import Sensor, Spec
+from sparring.engines.architecture import Architecture, Convolution
 from sparring.errors import GameError, InputError
-from support.trainers import FROZEN, Script, dql, play, ppo, q_model, same_weights
+from sparring.models.networks import Network
+from support.crowd import Crowd
+from support.trainers import FROZEN, Script, dql, play, ppo, ppo_model, q_model, same_weights
 
 
 @pytest.fixture(autouse=True)
@@ -144,6 +148,22 @@ def test_pixels_are_floats_times_255_but_their_saves_do_not_mix():
     )
     with pytest.raises(InputError, match="pixel count"):
         from_bytes.restore(from_floats.save())
+
+
+def test_ppo_bootstraps_from_the_picture_that_followed():
+    spec = Spec((Sensor((1, 3, 3), image=True),), (2,), frames=2)
+    model = ppo_model(Network(Architecture(spec, "policy", (4,), "tanh", (Convolution(4, 2),))))
+    trainer = ppo(model, buffer_size=4, reward_discount_factor=0.5, reward_gae_factor=0.0)
+    crowd = Crowd(spec, pace=0.7, ending=0.3, vanishing=0.1)
+    for _ in range(30):
+        crowd.tick(trainer.act, trainer.observe, trainer.cancel)
+    trainer.train_all_data(64, 1)
+    values = model.evaluate_value([step.after.pixels[0] for step in crowd.log])
+    expected = [
+        step.reward + 0.5 * value * (not step.terminated)
+        for step, value in zip(crowd.log, values, strict=True)
+    ]
+    np.testing.assert_allclose(trainer.buffer.read()["TargetValue"][:, 0], expected, atol=1e-5)
 
 
 def test_pixel_histories_outlast_the_buffer():

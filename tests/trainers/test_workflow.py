@@ -478,6 +478,18 @@ def test_set_learning_rate_takes_effect(make):
     assert not same_weights(trainer.model, before)
 
 
+@both_trainers
+def test_max_grad_norm_bounds_a_step(make):
+    trainer = make(learner=LearnerDefs.sgd(1.0), max_grad_norm=0.01)
+    before = trainer.model.parameters()
+    play(trainer, Script(), 2)
+    trainer.train_random_batch(4)
+    squares = [
+        ((new - before[name]) ** 2).sum() for name, new in trainer.model.parameters().items()
+    ]
+    assert sum(squares) ** 0.5 == pytest.approx(0.01, rel=1e-3)
+
+
 class Masked(Script):
     """Three of 210 choices are allowed, and other ones for each actor and step."""
 
