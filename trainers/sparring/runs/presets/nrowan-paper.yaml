@@ -44,13 +44,13 @@ entries:
   - games: [MountainCar-v0]
     algos: [dqn, noisy-dqn, nrowan]
     settings:
-      steps: 100_000 # Ours.
+      steps: 200_000 # Ours.
       learning_rate: 1e-3
       reward_bounds: [-200, -90]
   - games: [Acrobot-v1]
     algos: [dqn, noisy-dqn, nrowan]
     settings:
-      steps: 50_000 # Ours.
+      steps: 200_000 # Ours.
       learning_rate: 1e-3
       reward_bounds: [-500, -60]
   - games: [ALE/Pong-v5]

@@ -46,8 +46,7 @@ _STYLE: dict[str, Any] = {
     "axes.edgecolor": "#cbd5e1",
     "axes.labelcolor": "#475569",
     "axes.titlelocation": "left",
-    "axes.titlesize": 10.5,
-    "axes.titleweight": "bold",
+    "axes.titlesize": 9.5,
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.grid": True,
@@ -83,9 +82,9 @@ class Palette:
 
     def __init__(self) -> None:
         self._looks = cycle([(colour, dashes) for dashes in _DASHES for colour in _COLOURS])
-        self._given: dict[str, tuple[str, str]] = {}
+        self._given: dict[str, tuple[str, Any]] = {}
 
-    def __getitem__(self, label: str) -> tuple[str, str]:
+    def __getitem__(self, label: str) -> tuple[str, Any]:
         if label not in self._given:
             self._given[label] = next(self._looks)
         return self._given[label]
@@ -136,14 +135,15 @@ def _draw(title: str, panels: dict[str, list[_Series]], palette: Palette) -> byt
     columns = 2 if len(panels) == 4 else min(len(panels), _MOST_COLUMNS)
     rows, width = math.ceil(len(panels) / columns), 5.4 if columns == 1 else 11
     texts = [_shortened(label, int(12 * width)) for label in labels]
-    legend_columns = max(1, int(13 * width) // (max(map(len, texts)) + 8))
-    height = 3.1 * rows + 0.2 * math.ceil(len(labels) / legend_columns)
+    legend_columns = max(1, int(14 * width) // (max(map(len, texts)) + 8))
+    height = 0.3 + 3 * rows + 0.2 * math.ceil(len(labels) / legend_columns)
     figure = Figure((width, height), dpi=160, layout="constrained")
+    figure.suptitle(title, x=0.04 / width, ha="left", size=11.5, weight="bold")
     for place, (game, series) in enumerate(panels.items(), 1):
         axes = figure.add_subplot(rows, columns, place)
         for each in series:
             _plot(axes, each, *palette[each.label])
-        axes.set(title=_shortened(game, int(8 * width / columns)), xlabel="Steps", ylabel=title)
+        axes.set(title=_shortened(game, int(10 * width / columns)), xlabel="Steps")
         axes.set_xlim(left=0)
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))
     handles = [Line2D([], [], color=palette[x][0], linestyle=palette[x][1]) for x in labels]

@@ -54,20 +54,13 @@ def write_report(paths: Sequence[Path], out: Path) -> list[Path]:
 
 def _results(groups: Sequence[Group], palette: Palette) -> list[Element]:
     headings = "Game", "Group", "Runs", "Training return", "Best test", "Greedy return", "Steps/s"
-    rows = []
+    rows: list[list[str | Element]] = []
     for game, rivals in by_game(groups).items():
         for group in rivals:
             returns, tests, scores, speeds = zip(*map(_figures, group.runs), strict=True)
-            speed = _across([_mean(speeds)])
+            trained, *others = map(_across, (returns, tests, scores, [_mean(speeds)]))
             lead = game if group is rivals[0] else "", _label(group, palette), str(len(group.runs))
-            rows.append(
-                [
-                    *lead,
-                    _across(returns) or "no episodes yet",
-                    *map(_across, (tests, scores)),
-                    speed,
-                ]
-            )
+            rows.append([*lead, trained or "no episodes yet", *others])
     note = (
         "Runs that differ only in their seed form a group. Each figure is the mean over its runs "
         "± a 95% confidence interval. The training return is that of the latest episodes."
@@ -83,7 +76,7 @@ def _curves(charts: Sequence[Chart]) -> list[Element]:
         source = f"data:image/png;base64,{base64.b64encode(chart.png).decode()}"
         picture = _tag("img", src=source, alt=f"{chart.title}, by step")
         kind = "card wide" if chart.panels > 1 else "card"
-        cards.append(_tag("figure", _tag("figcaption", chart.title), picture, kind=kind))
+        cards.append(_tag("figure", picture, kind=kind))
     note = (
         "A bold line is the mean over seeds, its band one standard deviation, a faint line one run."
     )

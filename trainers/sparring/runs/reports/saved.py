@@ -67,7 +67,7 @@ class SavedRun:
     @cached_property
     def tournament(self) -> list[tuple[float, float]]:
         """The step and rating of each snapshot that has played in one."""
-        path = self.path / "tournament.json"
+        path = self.folder.tournament
         try:
             entries = _read_json(path) or []
             return sorted((float(entry["step"]), float(entry["rating"])) for entry in entries)

@@ -45,7 +45,8 @@ def _train(job: Job) -> None:
 
     if job.task == "try":
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
-            train(progress=False, **job.settings | {"out": scratch, "steps": 1, "test_every": None})
+            brief: dict[str, Any] = {"steps": 1, "test_every": None, "target_score": None}
+            train(progress=False, out=scratch, **job.settings | brief)
         return
     resume = job.task == "train" and bool(checkpoint_files(RunFolder(job.path)))
     policy = train(resume=resume, force=not resume, progress=False, out=job.path, **job.settings)

@@ -5,12 +5,14 @@ import queue
 import threading
 from collections import deque
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import Protocol
 
 from sparring.runs.interrupts import Interrupts
 from sparring.runs.sweeps.jobs import Job, Outcome
 
 ATTEMPTS = 3
+_SECONDS_BEFORE_REST = 1.0
 
 _log = logging.getLogger("sparring")
 
@@ -35,28 +37,31 @@ def share_out(
     waiting = deque(jobs)
     outcomes: queue.SimpleQueue[tuple[Job, Outcome]] = queue.SimpleQueue()
 
-    def work(worker: Worker) -> None:
-        while True:
-            try:
-                job = waiting.popleft()
-            except IndexError:
-                return worker.rest()
-            outcomes.put((job, _attempt(job, worker)))
+    all_over = threading.Event()
 
-    threads = [threading.Thread(target=work, args=[each], daemon=True) for each in workers]
-    for thread in threads[: len(jobs)]:
+    def work(worker: Worker) -> None:
+        with suppress(IndexError):
+            while job := waiting.popleft():
+                outcomes.put((job, _attempt(job, worker)))
+        if not all_over.wait(_SECONDS_BEFORE_REST):
+            worker.rest()
+
+    threads = [threading.Thread(target=work, args=[w], daemon=True) for w in workers[: len(jobs)]]
+    for thread in threads:
         thread.start()
-    stopping = False
-    while any(thread.is_alive() for thread in threads) or not outcomes.empty():
+    left, stopping = len(jobs), False
+    while left:
         if interrupts.signal and not stopping:
             stopping = True
             _log.info("Saving the runs in progress.")
             for worker in workers:
                 worker.stop()
-        try:
+        with suppress(queue.Empty):
             yield outcomes.get(timeout=0.05)
-        except queue.Empty:
-            continue
+            left -= 1
+    all_over.set()
+    for thread in threads:
+        thread.join()
 
 
 def _attempt(job: Job, worker: Worker) -> Outcome:

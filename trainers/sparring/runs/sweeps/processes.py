@@ -96,6 +96,8 @@ def _hang_up(child: "subprocess.Popen[bytes] | None") -> None:
 
 def serve() -> None:
     signal.signal(signal.SIGINT, signal.default_int_handler)
+    if sys.platform != "win32":  # Ray's threads block signals, and their children inherit that.
+        signal.pthread_sigmask(signal.SIG_SETMASK, [])
     jobs, outcomes = os.dup(0), os.dup(1)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)  # Games may read and print, but not there.
     os.dup2(2, 1)

@@ -17,8 +17,8 @@ from sparring.runs.reports.statistics import estimate
 from sparring.runs.sweeps.plan import Entry
 from sparring.storage import write_atomically
 
-_RUN_COLUMNS = ("mean_return", "std_return", "mean_length", "episodes")
-_RUN_COLUMNS += ("training_return", "steps", "seconds", "folder", "error")
+_SCORE_COLUMNS = ("mean_return", "std_return", "mean_length", "episodes")
+_RUN_COLUMNS = (*_SCORE_COLUMNS, "training_return", "steps", "seconds", "folder", "error")
 _SUMMARY_COLUMNS = ("runs", "mean", "ci95_low", "ci95_high", "median", "episode_std")
 _CURVES = {"reward": "mean_return", "loss": "loss"}
 
@@ -48,7 +48,7 @@ def _figures(entry: Entry) -> list[Any]:
     if entry.outcome.kind == "done" and (score := run.score) and (result := run.result):
         seconds = result.collecting_seconds + result.updating_seconds
         seconds += result.testing_seconds + result.saving_seconds
-        played = score.mean_return, score.std_return, score.mean_length, score.episodes
+        played = [getattr(score, column) for column in _SCORE_COLUMNS]
         return [*played, result.mean_return, result.steps, round(seconds, 3), entry.job.name, ""]
     return [*figures, entry.job.name, entry.outcome.message]
 

@@ -50,10 +50,8 @@ def run_sweep(
         _try_each(list(left.values()), workers, interrupts)
         with folder.lock():
             finished = len(entries) - len(left)
-            _log.info(
-                "%s of %s runs to do, %s at a time, in %s",
-                *(len(left), len(entries), len(workers) or 1, folder.path),
-            )
+            pace = f", {len(workers)} at a time" if workers else ""
+            _log.info("%s: %s of %s runs to do%s.", folder.path, len(left), len(entries), pace)
             for job, outcome in share_out(work, workers, interrupts):
                 left[job.name].outcome = outcome
                 if outcome.kind == "done" and (score := SavedRun(job.path).score):

@@ -1,0 +1,60 @@
+import math
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from sparring.runs.reports.curves import Aligned, Curves
+from sparring.runs.reports.statistics import estimate, spread, student_t
+
+NAN = math.nan
+
+
+def curves(*rows):
+    return Curves(
+        [dict(zip(("step", "episodes", "mean_return"), map(str, row), strict=True)) for row in rows]
+    )
+
+
+def test_runs_are_cut_to_the_shortest():
+    mean, variance, runs = spread([[1, 2, 3], [3, 6]])
+    assert (mean.tolist(), variance.tolist(), runs.tolist()) == ([2, 4], [1, 4], [2, 2])
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_row_without_an_episode_is_absent_rather_than_zero():
+    mean, variance, runs = spread([[NAN, NAN, 2], [NAN, 5, 4]])
+    assert_array_equal(mean, [NAN, 5, 3])
+    assert_array_equal(variance, [NAN, 0, 1])
+    assert_array_equal(runs, [0, 1, 2])
+
+
+@pytest.mark.parametrize(
+    ("freedom", "printed"),
+    [(1, 12.706), (2, 4.303), (3, 3.182), (4, 2.776), (9, 2.262), (30, 2.042), (1000, 1.962)],
+)
+def test_student_t_agrees_with_printed_tables(freedom, printed):
+    assert student_t(0.95, freedom) == pytest.approx(printed, abs=5e-4)
+
+
+def test_an_estimate_uses_the_sample_deviation():
+    assert estimate([1, 2, 3, 4, 10]) == pytest.approx((4, 3, 2.7764451 * math.sqrt(12.5 / 5)))
+    assert estimate([7]) == (7, 7, None)
+
+
+@pytest.mark.parametrize("extra", [101, 140, 150, 199])
+def test_the_row_of_an_interruption_shifts_nothing(extra):
+    whole = curves((100, 1, 1), (200, 5, 6), (300, 6, 3))
+    resumed = curves((100, 1, 1), (extra, 2, 0), (200, 5, 8), (300, 6, 3), (400, 7, 9))
+    shorter = curves((100, 1, 1), (extra, 2, 0), (200, 5, 8))
+    for runs in ([whole, resumed], [resumed, whole], [shorter, whole]):
+        aligned, rows = Aligned.of(runs), 2 if shorter in runs else 3
+        assert_array_equal(aligned.steps, [100, 200, 300][:rows])
+        assert_allclose(aligned.spread("mean_return").mean, [1, 6, 3][:rows])
+        assert_allclose(aligned.spread("mean_return").variance, np.zeros(rows))
+
+
+def test_rows_that_many_actors_wrote_a_little_late_still_pair_up():
+    aligned = Aligned.of([curves((104, 0, ""), (208, 1, 2)), curves((100, 1, 1), (202, 2, 4))])
+    assert_array_equal(aligned.steps, [102, 205])
+    assert_array_equal(aligned.spread("mean_return"), [[1, 3], [0, 1], [1, 2]])
