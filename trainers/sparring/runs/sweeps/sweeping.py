@@ -61,6 +61,8 @@ def run_sweep(
                 elif outcome.kind != "stopped":
                     _log.warning("%s failed. %s", job.name, outcome.message)
             _log.info("\n%s", summarise(folder.path, list(grid), entries))
+    if any(combination.settings.get("self_play") for combination in chosen):
+        _log.info("These runs played every side. For strength, evaluate them --against random.")
     if interrupts.signal:
         _log.info("Stopped. The same command goes on from here.")
         interrupts.pass_on()
