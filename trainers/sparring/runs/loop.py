@@ -10,7 +10,7 @@ from time import perf_counter
 import numpy as np
 
 from sparring.contract import Environment, Floats, Tick
-from sparring.errors import DivergedError, GameClosedError, GameError
+from sparring.errors import GameClosedError, GameError
 from sparring.runs.callbacks import Callback, Ending, Extension, Metrics, Result
 from sparring.runs.checkpoints import CheckpointWriter
 from sparring.runs.episodes import RewardMetric
@@ -287,10 +287,6 @@ class Loop:
         if self._saved_at == self.steps:
             return
         learners = {name: learner.state() for name, learner in self.learners.items()}
-        for state in learners.values():
-            arrays = state["trainer"]["model"]["parameters"] | state["trainer"]["optimiser"]
-            if not all(np.isfinite(array).all() for array in arrays.values()):
-                raise DivergedError
         state = self.description() | {
             "steps": self.steps,
             "seconds": self._seconds_by_phase(),

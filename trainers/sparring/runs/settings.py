@@ -208,10 +208,10 @@ class QSettings(Group):
     gradient_steps: Count = setting(1, "Updates in a round.")
     warmup: Whole = setting(1000, "Decisions before the first update.")
     target_update_every: Count = setting(100, "Updates between copies to the target network.")
-    loss: Literal["huber", "squared"] = setting("huber", "The loss on the TD error.")
+    loss: Literal["huber", "squared"] = setting("squared", "The loss on the TD error.")
     double_q: bool = setting(True, "Choose the next action online, and value it by the target.")
     dueling: bool = setting(True, "Learn the state's value apart from the actions' advantages.")
-    n_step: Count = setting(3, "Rewards summed before bootstrapping.", 10_000)
+    n_step: Count = setting(5, "Rewards summed before bootstrapping.", 10_000)
     priority_exponent: Fraction = setting(0.0, "Above 0, replay is prioritised by TD error.")
     priority_correction: Fraction = setting(0.4, "The importance exponent, which rises to 1.")
 
@@ -220,7 +220,7 @@ class EpsilonSettings(Group):
     """DQN"""
 
     epsilon_start: Fraction = setting(1.0, "The first chance of a random action.")
-    epsilon_end: Fraction = setting(0.05, "The last.")
+    epsilon_end: Fraction = setting(0.1, "The last.")
     epsilon_steps: Whole = setting(10_000, "Decisions for the fall, for one drop, or for one 1/e.")
     epsilon_schedule: Literal["linear", "exponential"] = setting("linear", "How it falls.")
     epsilon_drop: Fraction | None = setting(None, "Fall by this much at a time instead.")
@@ -310,7 +310,6 @@ ALGORITHM_GROUPS = {algo: (*groups, SelfPlaySettings) for algo, groups in ALGORI
 _Q_DEFAULTS: dict[str, Any] = {
     "hidden_size": 128,
     "activation": "relu",
-    "normalize": False,
     "learning_rate": 5e-4,
     "max_grad_norm": 10.0,
     "buffer_size": 100_000,
