@@ -58,11 +58,14 @@ entries:
     settings:
       steps: 100_000
       num_envs: 4
-      buffer_size: 4096
       epochs: 10
-      gamma: 0.9
       gae_lambda: 0.95
-      learning_rate: 1e-3
+      # The Zoo explores by state-dependent noise here. These do as well without it.
+      buffer_size: 2048
+      gamma: 0.95
+      normalize: true
+      learning_rate: 2e-3
+      final_learning_rate: 0
   - games: [LunarLander-v3]
     algos: [ppo]
     settings:
@@ -122,8 +125,10 @@ entries:
     settings:
       steps: 120_000
       normalize: true
-      learning_rate: 4e-3
-      gamma: 0.98
-      buffer_size: 10_000
-      epsilon_end: 0.07
-      epsilon_steps: 24_000
+      learning_rate: 2e-3
+      n_step: 4
+      # A policy that holds still between rounds swings far enough to find the flag.
+      train_every: 128
+      gradient_steps: 32
+      epsilon_end: 0.05
+      epsilon_steps: 10_000
