@@ -255,12 +255,14 @@ class SelfPlaySettings(Group):
     team_change: Count | None = setting(
         None, "Its decisions before another team has a turn to learn. If unset, 5 x save_steps."
     )
-    swap_steps: Count = setting(2000, "An opponent's decisions before another is drawn.")
+    swap_steps: Count = setting(500, "An opponent's decisions before another is drawn.")
     window: Count = setting(10, "How many of the newest snapshots opponents come from.", 10_000)
     play_against_latest_model_ratio: Fraction = setting(
         0.5, "The chance that the opponent is the present policy instead."
     )
-    opponent_random_chance: Fraction = setting(0.0, "The chance that an opponent's move is random.")
+    erratic_opponents: Fraction = setting(
+        0.6, "The share of opponents that make most moves at random. Their matches are not rated."
+    )
     initial_elo: Number = setting(1200.0, "The rating to start from.")
 
 
@@ -324,8 +326,16 @@ ALGORITHM_DEFAULTS: dict[str, dict[str, Any]] = {
 """Where an algorithm's defaults differ from PPO's, which stand above."""
 
 SELF_PLAY_DEFAULTS: dict[str, dict[str, Any]] = {
-    "ppo": {},
-    **{algo: {"opponent_random_chance": 0.1} for algo in ("dqn", "noisy-dqn", "nrowan")},
+    "ppo": {
+        "hidden_size": 128,
+        "activation": "relu",
+        "learning_rate": 2e-3,
+        "final_learning_rate": 0.0,
+        "buffer_size": 2048,
+        "batch_size": 256,
+        "epochs": 4,
+        "entropy_weight": 0.02,
+    },
 }
 """Where self-play needs other defaults than those above. `ALGORITHM_DEFAULTS` beats them."""
 

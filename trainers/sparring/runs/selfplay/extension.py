@@ -69,7 +69,7 @@ class SelfPlay(Extension):
 
 
 class SelfPlayExaminer(Examiner):
-    """Tests are against random play: against itself, a policy scores the same however good it is."""
+    """Tests are against random play: against itself, a good policy scores as a bad one does."""
 
     def attach(self, loop: "Loop") -> None:
         if loop.settings.target_score is not None and not loop.settings.test_every:

@@ -8,11 +8,13 @@ from sparring.contract import Environment, Floats, Ints, Observations, Tick
 from sparring.runs.learners import Learner
 from sparring.runs.selfplay.moves import random_moves
 from sparring.runs.selfplay.opposed import Opposed
-from sparring.runs.selfplay.pool import Player, Pool
+from sparring.runs.selfplay.pool import Opponent, Player, Pool
 from sparring.runs.selfplay.ratings import elo_change
 from sparring.runs.selfplay.referee import Match
 from sparring.runs.settings import Settings
 from sparring.storage import State
+
+ERRATIC_CHANCE = 0.6
 
 
 class League(Opposed):
@@ -37,7 +39,7 @@ class League(Opposed):
         self._learners = learners
         self._on_snapshot = on_snapshot
         self._rng = np.random.default_rng([settings.seed, 3])
-        self._casts: dict[int, dict[str, Player]] = {}
+        self._casts: dict[int, dict[str, Opponent]] = {}
         self._turn = self._turn_began = 0
 
     def step(self, actions: Mapping[str, Floats]) -> Tick:
@@ -96,14 +98,17 @@ class League(Opposed):
         self._casts[new_tag] = cast
         return new_tag
 
-    def _opponent(self, behavior: str, tag: int) -> Player:
-        return self._casts[tag].get(behavior) or self._pool(behavior).latest
+    def _opponent(self, behavior: str, tag: int) -> Opponent:
+        return self._casts[tag].get(behavior) or Opponent(self._pool(behavior).latest)
 
     def _oppose(self, behavior: str, tag: int, seen: Observations) -> Floats:
-        model = self._opponent(behavior, tag).model or self._learners[behavior].model
+        player, erratic = self._opponent(behavior, tag)
+        model = player.model or self._learners[behavior].model
         pool, moves = self.pools[behavior], model.choose(seen, self._rng)
         pool.decisions += len(moves)
-        if chance := pool.settings.opponent_random_chance:
+        # A Q network has no draw of its own.
+        least = pool.settings.epsilon_end if model.architecture.kind == "q" else 0.0
+        if chance := ERRATIC_CHANCE if erratic else least:
             rows = (self._rng.random(len(moves)) < chance).nonzero()[0]
             if len(rows):
                 moves[rows] = random_moves(model.spec, seen.take(rows), self._rng)
@@ -115,7 +120,10 @@ class League(Opposed):
         for match in matches:
             rivals = set().union(*teams[: match.home], *teams[match.home + 1 :])
             home = [self._pool(name).latest for name in sorted(teams[match.home])]
-            away = [self._opponent(name, match.tag) for name in sorted(rivals)]
+            opponents = [self._opponent(name, match.tag) for name in sorted(rivals)]
+            if any(opponent.erratic for opponent in opponents):
+                continue  # Easy wins would raise the rating for ever, with no gain in skill.
+            away = [opponent.player for opponent in opponents]
             change = elo_change(_rating(home), _rating(away), match.score)
             for player in {*home} - {*away}:
                 player.rating += change

@@ -66,7 +66,7 @@ def play_series(
     seed: int,
     opening: int = 0,
 ) -> Series:
-    """Both play greedily, but for each actor's first `opening` moves. No `opponents` is random play.
+    """Greedy, after each actor's `opening` random moves. With no `opponents`, they are random.
 
     Every side starts from the same seed, so luck that favours a side favours both in turn.
     """

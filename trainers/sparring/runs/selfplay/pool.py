@@ -2,6 +2,7 @@
 
 from collections import deque
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,6 +19,12 @@ class Player:
     """None stands for the learner's own model, as it is at each moment."""
 
 
+class Opponent(NamedTuple):
+    player: Player
+    erratic: bool = False
+    """Blunders lead to states that good play avoids, and that a human opponent will not."""
+
+
 class Pool:
     def __init__(self, settings: BehaviorSettings, run_steps: int) -> None:
         self.settings = settings
@@ -27,7 +34,7 @@ class Pool:
         self.snapshots: deque[Player] = deque(maxlen=settings.window)
         self.decisions = settings.swap_steps
         """Of the present opponent, since it was drawn."""
-        self._opponent = self.latest
+        self._opponent = Opponent(self.latest)
         self._saved_at = -1
 
     def is_due(self, steps: int) -> bool:
@@ -37,12 +44,12 @@ class Pool:
         self.snapshots.append(Player(self.latest.rating, model.copy()))
         self._saved_at = steps
 
-    def opponent(self, rng: np.random.Generator) -> Player:
+    def opponent(self, rng: np.random.Generator) -> Opponent:
         """For matches that begin now."""
         if self.decisions >= self.settings.swap_steps and self.snapshots:
             latest = rng.random() < self.settings.play_against_latest_model_ratio
-            snapshots = self.snapshots
-            self._opponent = self.latest if latest else snapshots[rng.integers(len(snapshots))]
+            player = self.latest if latest else self.snapshots[rng.integers(len(self.snapshots))]
+            self._opponent = Opponent(player, rng.random() < self.settings.erratic_opponents)
             self.decisions = 0
         return self._opponent
 

@@ -40,7 +40,7 @@ def fit_ratings(points: Doubles) -> Doubles:
 
 
 def score_interval(score: float, matches: int) -> tuple[float, float]:
-    """Wilson's 95% interval for a mean score. Draws vary less, so with them it is on the safe side."""
+    """Wilson's 95% interval for a mean score. With draws it is wider than it need be."""
     weight = _Z_95**2 / matches
     centre = (score + weight / 2) / (1 + weight)
     reach = math.sqrt(weight * score * (1 - score) + weight**2 / 4) / (1 + weight)
