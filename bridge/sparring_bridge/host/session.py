@@ -60,7 +60,7 @@ class Session:
             raise MessageError(f"There is no operation {name!r:.60}.")
         if name == "forget":
             self._objects.pop(*arguments)
-            return DONE
+            return DONE + encode([None])
         result = OPERATIONS[name](*map(self._resolve, arguments))
         if isinstance(result, _KEPT):
             number = next(self._numbers)

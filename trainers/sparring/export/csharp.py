@@ -2,6 +2,8 @@
 
 import itertools
 import zlib
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -13,7 +15,7 @@ from sparring.models.normaliser import CLIP
 MAGIC = b"SPPOLICY"
 FORMAT_VERSION = 1
 
-_ACTIVATIONS = {
+_ACTIVATIONS: dict[str, Callable[[Any], Any]] = {
     "tanh": np.tanh,
     "relu": lambda x: np.maximum(x, 0),
     "swish": lambda x: x * (1 + np.tanh(x / 2)) / 2,

@@ -1,0 +1,81 @@
+using System.IO;
+using System.Linq;
+using Sparring;
+using Sparring.Samples;
+using UnityEngine;
+using static Program;
+
+// The Unity components, on the stand-in for UnityEngine.
+internal static class Components
+{
+    private static void LoggedOnly(string words)
+    {
+        string[] logged = Debug.Logged.Select(error => error.Message).ToArray();
+        Debug.Logged.Clear();
+        Require(words == null ? logged.Length == 0 : logged.Length == 1 && logged[0].Contains(words), $"{words}, not {string.Join("; ", logged)}");
+    }
+
+    public static void TrainsAndPlaysTheSample()
+    {
+        var game = new Reach();
+        var training = new SparringTrainer { trainInBackground = false, bufferSize = 512 };
+        training.Siblings.Add(game);
+        training.PlayFrames(8000);
+        RLTrainer trainer = training.Trainer;
+        training.enabled = false;
+        LoggedOnly(null);
+        Throws<System.ObjectDisposedException>("PythonHost", () => trainer.Save());
+
+        var asset = new TextAsset { bytes = File.ReadAllBytes("Assets/Agent.bytes") };
+        var player = new SparringPlayer { environment = game, policy = asset };
+        int arrivals = 0;
+        for (int frame = 0; frame < 1000; frame++)
+        {
+            player.PlayFrames(1);
+            if (game.IsEnd()) arrivals++;
+        }
+        LoggedOnly(null);
+        Require(arrivals >= 50, $"a target every 20 steps, which is the longest straight way; reached {arrivals}");
+    }
+
+    public static void ResumesAndProtectsItsCheckpoint()
+    {
+        var game = new Relay { FramesPerAction = 1 };
+        var training = new SparringTrainer
+        {
+            environment = game,
+            algorithm = SparringTrainer.Algorithm.DQN,
+            batchSize = 4,
+            checkpointFile = "relay",
+            policyFile = "",
+        };
+        training.PlayFrames(5);
+        Same(training.Trainer.Steps, 1); // The action has not played out.
+        game.FramesPerAction = 0;
+        training.PlayFrames(20);
+        training.enabled = false;
+        training.enabled = true;
+        training.PlayFrames(1);
+        Same(training.Trainer.Steps, 22);
+        Same(((TrainerDQLSimple)training.Trainer).TrainingCount, 19);
+
+        game.Bonus = float.NaN;
+        training.PlayFrames(5);
+        LoggedOnly("reward of NaN");
+        Require(!training.enabled && training.Trainer == null, "an error to stop training");
+
+        byte[] saved = File.ReadAllBytes("relay");
+        (training.hiddenSize, training.enabled) = (8, true);
+        training.PlayFrames(1);
+        LoggedOnly("do not fit");
+        SameItems(File.ReadAllBytes("relay"), saved);
+    }
+
+    public static void ExplainsWhatIsMissing()
+    {
+        new SparringTrainer().PlayFrames(3);
+        LoggedOnly("IRLEnvironment");
+        new SparringPlayer().PlayFrames(3);
+        LoggedOnly("Set Policy");
+    }
+}

@@ -1,0 +1,123 @@
+"""Inference in C#, against Python's."""
+
+import json
+import struct
+import zlib
+
+import numpy as np
+import pytest
+
+from sparring import DQLModel, PPOModel
+from sparring.contract import Observations, Sensor, Spec
+from sparring.engines.architecture import Architecture
+from sparring.errors import DivergedError
+from sparring.export.csharp import csharp_policy
+from sparring.models.networks import Network
+from support.csharp_host import FOLDER, cases_of, verdicts
+from support.dotnet import RUNTIMES
+
+FIXTURE = FOLDER.parent / "fixtures" / "policy-v1.bytes"
+RECORDED = json.loads(FIXTURE.with_suffix(".json").read_text("utf-8"))
+CASES = cases_of("Policies")
+
+SEES = (Sensor((5,)),)
+LIMITS = ((-2.0, 0.5), (0.0, np.inf), (-np.inf, np.inf))
+ARCHITECTURES = {
+    "discrete": Architecture(Spec(SEES, (7,)), "policy", (64, 64), "tanh"),
+    "branches": Architecture(Spec(SEES, (3, 4), branch_starts=(-1, 5)), "policy", (9,), "swish"),
+    "continuous": Architecture(Spec(SEES, (), 3), "policy", (64, 64), "tanh"),
+    "bounded": Architecture(Spec(SEES, (), 3, LIMITS, span=3, frames=2), "policy", (7,), "relu"),
+    "hybrid": Architecture(Spec(SEES, (3, 2), 2), "policy", (8,), "swish", shared_critic=True),
+    "linear": Architecture(Spec(SEES, (2,), 1), "policy", (), "tanh"),
+    "dueling": Architecture(Spec(SEES, (4, 3)), "q", (16, 16), "relu", dueling=True),
+    "noisy": Architecture(Spec(SEES, (6,)), "q", (16,), "relu", noisy_layers=2),
+}
+
+
+def scrambled(name):
+    """A model with weights far from their start, and observations for it."""
+    architecture, rng = ARCHITECTURES[name], np.random.default_rng(0)
+    kind = DQLModel if architecture.kind == "q" else PPOModel
+    model = kind(Network(architecture), normalize=name not in ("continuous", "noisy"))
+    shapes = architecture.parameter_shapes.items()
+    weights = {key: rng.normal(size=shape) / shape[-1] ** 0.5 for key, shape in shapes}
+    model.engine.load_parameters({key: each.astype(np.float32) for key, each in weights.items()})
+    seen = Observations.blank(model.spec, 200)
+    seen.vectors[:] = rng.normal(1, 3, seen.vectors.shape)
+    if model.normaliser:
+        model.normaliser.update(seen.vectors)
+        seen.vectors[::10] *= 10  # These are clipped.
+    seen.masks[100:] = rng.random(seen.masks[100:].shape) < 0.5
+    seen.masks[:, model.spec.branch_edges[1:] - 1] = True
+    return model, seen
+
+
+def sampling_case():
+    model, seen = scrambled("hybrid")
+    seen = seen.take(np.ones(20000, np.int64))
+    seen.masks[:, 0] = False
+    return model, seen
+
+
+def write(file, policy, states, masks):
+    file.write_bytes(policy)
+    np.hstack([states, masks]).astype("<f4").tofile(f"{file}.inputs")
+
+
+def forgeries(good):
+    """Files with a right checksum, and wrong sizes, lengths or numbers."""
+    body, rng = good[:-4], np.random.default_rng(0)
+    for place in range(24, 56, 4):
+        for size in (0, 1, 50, 2**16, 2**30, 2**31 - 1, 2**32 - 1, *rng.integers(9, 200, 8)):
+            yield body[:place] + struct.pack("<I", size) + body[place + 4 :]
+    for place in range(56, len(body), 20):
+        yield body[:place] + struct.pack("<f", np.nan) + body[place + 4 :]
+        yield body[:place]
+    yield body + bytes(4)
+
+
+@pytest.fixture(scope="module", params=RUNTIMES)
+def played(request, tmp_path_factory):
+    folder, good = tmp_path_factory.mktemp("policies"), FIXTURE.read_bytes()
+    cases = {name: scrambled(name) for name in ARCHITECTURES} | {"sampled": sampling_case()}
+    for name, (model, seen) in cases.items():
+        write(folder / f"{name}.bytes", csharp_policy(model), seen.vectors, seen.masks)
+    write(folder / "version1.bytes", good, RECORDED["states"], RECORDED["masks"])
+    for number, body in enumerate(set(forgeries(good)) - {good[:-4]}):
+        (folder / f"{number}.forged").write_bytes(body + struct.pack("<I", zlib.crc32(body)))
+    found = verdicts(CASES, folder, request.param, env={"SPARRING_PYTHON": "none is needed"})
+    return found, lambda name: np.fromfile(folder / f"{name}.bytes.actions", "<f4")
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_case(played, case):
+    assert played[0][case] == "passed"
+
+
+@pytest.mark.parametrize("name", ARCHITECTURES)
+def test_csharp_acts_as_python_does(played, name):
+    model, seen = scrambled(name)
+    expected = model.spec.game_actions(model.choose(seen))
+    assert all(len(set(column)) > 1 for column in expected.T)
+    np.testing.assert_allclose(played[1](name), expected.ravel(), rtol=0, atol=1e-5)
+
+
+def test_draws_have_the_policys_distribution(played):
+    model, seen = sampling_case()
+    expected = model.choose(seen, np.random.default_rng(0))
+    drawn = played[1]("sampled").reshape(expected.shape)
+    error = expected.std(0) * np.sqrt(2 / len(drawn))
+    assert (abs(drawn.mean(0) - expected.mean(0)) < 5 * error).all()
+    np.testing.assert_allclose(drawn.std(0), expected.std(0), rtol=0.05)
+    assert set(drawn[:, 2]) == {1, 2}
+
+
+def test_a_file_of_version_1_still_plays(played):
+    np.testing.assert_allclose(played[1]("version1"), np.ravel(RECORDED["actions"]), atol=1e-5)
+
+
+def test_diverged_weights_are_not_exported():
+    model, _ = scrambled("discrete")
+    model.engine.load_parameters({key: each * np.nan for key, each in model.parameters().items()})
+    with pytest.raises(DivergedError):
+        csharp_policy(model)

@@ -1,0 +1,65 @@
+"""The C# program of named cases in tests/csharp_host, and a Python twin of its game."""
+
+import functools
+import re
+import sys
+from pathlib import Path
+
+from support.dotnet import build_test_program, run_program
+from support.unity_package import PACKAGE
+
+FOLDER = Path(__file__).parents[1] / "csharp_host"
+THIS_PYTHON = {"SPARRING_PYTHON": sys.executable}
+
+
+@functools.cache
+def program(runtime):
+    """Named as the Unity assembly is, since it holds that assembly's sources."""
+    sources = [*FOLDER.rglob("*.cs"), *PACKAGE.glob("Unity/*.cs"), *PACKAGE.glob("Samples~/*/*.cs")]
+    return build_test_program("Sparring.Unity", sources, runtime=runtime)
+
+
+def cases_of(name):
+    source = (FOLDER / "cases" / f"{name}.cs").read_text("utf-8")
+    return [f"{name}.{method}" for method in re.findall(r"public static void (\w+)", source)]
+
+
+def verdicts(cases, folder, runtime="dotnet", transport="child", env=THIS_PYTHON):
+    """By case, "passed" or the exception."""
+    result = run_program(program(runtime), transport, *cases, runtime=runtime, env=env, cwd=folder)
+    return dict(line.split("\t", 1) for line in result.stdout.splitlines())
+
+
+class Relay:
+    def __init__(self):
+        self.steps = self.resets = 0
+        self.taken = [0, 0, 0]
+
+    def step(self, actions):
+        self.taken = actions[:, 0].tolist()
+        self.steps += 1
+
+    def current_state(self, actor):
+        return [actor, self.steps, self.taken[actor], self.resets % 4]
+
+    def action_mask(self, actor):
+        return [choice != (actor + self.steps) % 5 for choice in range(5)]
+
+    def last_reward(self, actor):
+        return actor + 1 if self.taken[actor] > actor else -1
+
+    def current_step(self):
+        return self.steps
+
+    def is_actor_end(self, actor):
+        return self.steps >= (3, 5, 9)[actor]
+
+    def is_end(self):
+        return self.steps == 6 and self.resets % 3 == 0
+
+    def is_resolved(self):
+        return True
+
+    def reset(self):
+        self.steps = 0
+        self.resets += 1
