@@ -17,12 +17,12 @@ _open: dict[int, object] = {}
 def open_session() -> int:
     """The address of the function, which lasts until `close_session`."""
     answer = Session().answer
-    place, memory, reply = (0, 0), memoryview(b""), b""
+    place, memory, reply = 0, memoryview(b""), b""
 
     def exchange(address: int, capacity: int, length: int) -> int:
         nonlocal place, memory, reply
-        if (address, capacity) != place:
-            place = address, capacity
+        if address != place or capacity != len(memory):
+            place = address
             memory = memoryview((ctypes.c_char * capacity).from_address(address)).cast("B")
         if length:
             reply = answer(memory[:length])

@@ -15,6 +15,7 @@ from sparring.contract import Observations, Outcomes, Requests, Spec
 from sparring_bridge.host.messages import MessageError, require_size
 
 HEADER = struct.Struct("<BI")
+_WRONG_LENGTH = "The message's length does not fit its actors."
 
 
 class Ticks:
@@ -30,23 +31,22 @@ class Ticks:
         self._lay_out(b"\1" * actors)
 
     def requests(self, message: memoryview) -> Requests:
-        if (present := message[self._present].tobytes()) != self._in_play:
-            self._lay_out(present)
-        self._take(message, self._request_memory)
+        if message[self._present] != self._in_play:
+            self._lay_out(message[self._present].tobytes())
+        try:
+            self._request_memory[:] = message[self._rows_start :]
+        except ValueError:
+            raise MessageError(_WRONG_LENGTH) from None
         return self._requests
 
     def outcomes(self, message: memoryview) -> Outcomes:
-        if message[self._present].tobytes() != self._in_play:
+        if message[self._present] != self._in_play:
             raise MessageError("The outcomes are not those of the actors that acted.")
-        self._take(message, self._outcome_memory)
-        return self._outcomes
-
-    def _take(self, message: memoryview, memory: memoryview) -> None:
         try:
-            memory[:] = message[self._rows_start :]
+            self._outcome_memory[:] = message[self._rows_start :]
         except ValueError:
-            expected = self._rows_start + len(memory)
-            raise MessageError(f"The message has {len(message)} bytes, not {expected}.") from None
+            raise MessageError(_WRONG_LENGTH) from None
+        return self._outcomes
 
     def _lay_out(self, present: bytes) -> None:
         slots = np.flatnonzero(np.frombuffer(present, np.uint8))
@@ -70,4 +70,4 @@ class Ticks:
         seen = Observations(states, pixels, masks)
         self._outcomes = Outcomes(slots, rewards, seen, column(np.bool_), column(np.bool_))
         self._outcome_memory = self._memory[:used]
-        self._in_play = present
+        self._in_play = memoryview(present)
