@@ -255,7 +255,7 @@ class SelfPlaySettings(Group):
     team_change: Count | None = setting(
         None, "Its decisions before another team has a turn to learn. If unset, 5 x save_steps."
     )
-    swap_steps: Count = setting(500, "An opponent's decisions before another is drawn.")
+    swap_steps: Count = setting(100, "An opponent's decisions before another is drawn.")
     window: Count = setting(10, "How many of the newest snapshots opponents come from.", 10_000)
     play_against_latest_model_ratio: Fraction = setting(
         0.5, "The chance that the opponent is the present policy instead."
@@ -335,6 +335,7 @@ SELF_PLAY_DEFAULTS: dict[str, dict[str, Any]] = {
         "batch_size": 256,
         "epochs": 4,
         "entropy_weight": 0.02,
+        "gae_lambda": 0.8,
     },
 }
 """Where self-play needs other defaults than those above. `ALGORITHM_DEFAULTS` beats them."""

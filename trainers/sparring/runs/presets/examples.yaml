@@ -10,3 +10,4 @@ entries:
       epochs: 4
       learning_rate: 1e-3
       entropy_weight: 0.01
+      swap_steps: 2000
