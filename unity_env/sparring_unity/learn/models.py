@@ -17,23 +17,23 @@ _log = logging.getLogger("sparring")
 
 class Rhythm(NamedTuple):
     interval: int
-    """A behaviour's own decisions between its numbered models."""
+    """A behaviour's own decisions between its models."""
     keep: int
 
 
 class ModelWriter(Extension):
-    """`<Behavior>.onnx` is the latest. Without rhythms, every checkpoint gets a numbered one."""
+    """`<Behavior>.onnx` is the latest. Without rhythms, every checkpoint gets its models."""
 
     def __init__(self, folder: RunFolder, rhythm_of: Callable[[str], Rhythm] | None = None) -> None:
         self._folder = folder
         self._rhythm_of = rhythm_of
         self._rhythms: dict[str, Rhythm] = {}
-        self._numbered_at: dict[str, int] = {}
+        self._tried_at: dict[str, int] = {}
         self._written_at: dict[str, int] = {}
 
     def attach(self, loop: "Loop") -> None:
         self._loop = loop
-        self._numbered_at = {name: learner.steps for name, learner in loop.learners.items()}
+        self._tried_at = {name: learner.steps for name, learner in loop.learners.items()}
 
     def on_chores(self) -> float:
         if self._rhythm_of is None:
@@ -50,13 +50,11 @@ class ModelWriter(Extension):
 
     def on_checkpoint(self, last: bool) -> None:
         for name, learner in self._loop.learners.items():
-            numbered = last or self._is_due(name)
-            if numbered:
-                self._numbered_at[name] = learner.steps
-            if not numbered and self._written_at.get(name) == learner.steps:
+            if not last and not self._is_due(name):
                 continue
+            self._tried_at[name] = learner.steps
             try:
-                self._write(name, numbered)
+                self._write(name)
             except Exception as error:  # Whatever it is, training matters more.
                 _log.warning(
                     "The model of '%s' was not written: %s\nThe checkpoint is safe, and "
@@ -78,17 +76,16 @@ class ModelWriter(Extension):
 
     def _is_due(self, name: str) -> bool:
         interval, steps = self._rhythm(name).interval, self._loop.learners[name].steps
-        return steps // interval > self._numbered_at.get(name, 0) // interval
+        return steps // interval > self._tried_at.get(name, 0) // interval
 
-    def _write(self, name: str, numbered: bool) -> None:
+    def _write(self, name: str) -> None:
         from sparring.export.unity import unity_model
 
         folder, learner = self._folder, self._loop.learners[name]
         data = unity_model(learner.model)
         # The numbered one comes first: it is what tells `--force` that the other is ours.
-        if numbered or not folder.numbered_models(folder.behavior(name)):
-            folder.behavior(name).mkdir(exist_ok=True)
-            write_atomically(folder.model(name, learner.steps), data)
+        folder.behavior(name).mkdir(exist_ok=True)
+        write_atomically(folder.model(name, learner.steps), data)
         write_atomically(folder.model(name), data)
         self._written_at[name] = learner.steps
         # A resume from an earlier checkpoint leaves models of steps that no longer happened.

@@ -9,6 +9,8 @@ from sparring_unity.learn.schema import DQN, PPO_ONLY, Behavior, Config, Env
 
 def notices(config: Config, given: Mapping[str, Any], flags: Flags) -> Iterator[str]:
     """`given` is the config before it was checked, with flags and defaults merged in."""
+    if flags.config and not config.behaviors and not config.default_settings:
+        yield f"{flags.config} has no behaviors or default_settings, so the defaults apply."
     yield from _about_the_run(config, given.get("checkpoint_settings") or {}, flags)
     sections = {name: (each, given["behaviors"][name]) for name, each in config.behaviors.items()}
     if config.default_settings:

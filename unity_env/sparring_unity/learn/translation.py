@@ -118,7 +118,7 @@ def _ppo(behavior: Behavior, numbers: PPO) -> dict[str, Any]:
         "shared_critic": numbers.shared_critic,
         "time_horizon": behavior.time_horizon,
         "value_weight": 0.5,
-        "normalize_values": False,
+        "normalize_values": True,  # It steadies the critic, as clipping does in ML-Agents.
     }
 
 

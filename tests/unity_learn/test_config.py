@@ -1,0 +1,307 @@
+"""ML-Agents' config files and flags become the right settings, or one clear refusal."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from sparring.errors import InputError
+from sparring.runs.resolving import resolve
+from sparring_unity.learn import main
+from sparring_unity.learn.config import load_config
+from sparring_unity.learn.flags import parse_flags
+from sparring_unity.learn.record import config_text
+from sparring_unity.learn.translation import settings_of, unity_options
+from sparring_unity.options import Gaussian, MultiRangeUniform, Uniform, UnityOptions
+
+ROOT = Path(__file__).parents[2]
+REAL = ROOT.parent / "shared" / "data" / "trainer-configs"
+WRITTEN = Path(__file__).with_name("every_key.yaml")
+
+
+@pytest.fixture(autouse=True)
+def in_an_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def loaded(text, *flags):
+    if not isinstance(text, Path):
+        Path("trainer.yaml").write_bytes(text.encode() if isinstance(text, str) else text)
+        text = "trainer.yaml"
+    return load_config(parse_flags([str(text), *flags]))
+
+
+def translated(text, *flags):
+    config, _ = loaded(text, "--seed=1", *flags)
+    return resolve([settings_of(config, "unity", unity_options(config, False))])
+
+
+def refusal(text, *flags):
+    with pytest.raises(InputError) as caught:
+        loaded(text, *flags)
+    return [line.strip() for line in str(caught.value).splitlines()[1:]]
+
+
+def real(name):
+    if not REAL.is_dir():
+        pytest.skip("the shared configs are absent")
+    return REAL / name
+
+
+def check(settings, **expected):
+    assert {key: getattr(settings, key) for key in expected} == expected
+
+
+@pytest.mark.parametrize("text", ["", "behaviors:\n  A:\n", WRITTEN], ids=["none", "null", "all"])
+def test_the_defaults_are_those_of_ml_agents(text):
+    check(
+        translated(text).of("A"),
+        algo="ppo", max_steps=500_000, summary_every=50_000, time_horizon=64, batch_size=1024,
+        buffer_size=10240, epochs=3, learning_rate=3e-4, final_learning_rate=1e-10,
+        entropy_weight=5e-3, final_entropy_weight=1e-5, clip=0.2, final_clip=0.1, gae_lambda=0.95,
+        hidden_size=128, num_layers=2, normalize=False, activation="swish", shared_critic=False,
+        encoder="simple", gamma=0.99, reward_scale=1, value_weight=0.5, max_grad_norm=0,
+        self_play=False, init_from=None,
+    )  # fmt: skip
+
+
+def test_a_file_with_every_key_loads_quietly_and_leaves_the_editor_its_port():
+    config, notices = loaded(WRITTEN)
+    assert notices == []
+    assert unity_options(config, False) == UnityOptions()
+    values = {
+        name: [lesson.value.for_unity() for lesson in course.curriculum]
+        for name, course in config.environment_parameters.items()
+    }
+    assert values == {
+        "mass": [Uniform(0.5, 10.0, seed=7)],
+        "size": [2.0, Gaussian(3.0, 0.5), MultiRangeUniform(((1.0, 2.0), (5.0, 6.0)))],
+    }
+
+
+def test_the_real_configs_that_we_can_train():
+    check(
+        translated(real("volleyball.yaml")).of("Volleyball"),
+        batch_size=2048, buffer_size=20480, learning_rate=2e-4, entropy_weight=0.003, clip=0.15,
+        gae_lambda=0.93, epochs=4, final_learning_rate=None, final_clip=None,
+        final_entropy_weight=None, normalize=True, hidden_size=256, gamma=0.96,
+        max_steps=60_000_000, time_horizon=1000, summary_every=20_000, self_play=True, window=10,
+        save_steps=50_000, swap_steps=10_000, team_change=200_000, initial_elo=1200,
+    )  # fmt: skip
+    grid = translated(real("grid-sensor.yaml"))
+    assert grid.keep_checkpoints == 10
+    check(grid.of("MazeExplorer"), max_steps=5_000_000, buffer_size=2024, gamma=0.95, num_layers=1)
+    check(grid.of("Pilot"), hidden_size=512, time_horizon=512, gamma=0.99)
+    check(grid.of("Driver"), batch_size=1024, buffer_size=73728)
+    (notice,) = loaded(real("grid-sensor.yaml"))[1]
+    assert notice.startswith("MazeExplorer, Pilot, Driver: threaded")
+
+
+@pytest.mark.parametrize(
+    ("name", "start"),
+    [
+        ("fighter.yaml", "behaviors.Fighter.reward_signals.gail: "),
+        ("capture-the-flag.yaml", "behaviors.CTFAgentBehavior.network_settings.memory: "),
+        ("table-football.yaml", "default, Football: This is the layout from before"),
+    ],
+)
+def test_the_real_configs_that_we_refuse(name, start):
+    (line,) = refusal(real(name))
+    assert line.startswith(start)
+
+
+def test_a_real_curriculum_loads_once_its_memory_is_removed():
+    lines = real("capture-the-flag.yaml").read_text(encoding="utf-8").splitlines()
+    config, _ = loaded("\n".join(x for x in lines if "memory" not in x and "sequence" not in x))
+    assert config.of("CTFAgentBehavior").max_steps == 30_000_000
+    course = config.environment_parameters["levelDifficulty"]
+    assert [lesson.value.for_unity() for lesson in course.curriculum] == list(range(11))
+    assert [each.require_reset for each in course.criteria] == [False] + [True] * 9
+    assert config.environment_parameters["timeReward"].curriculum[0].value.for_unity() == -0.0005
+
+
+LACKING = """
+default_settings:
+  network_settings: {memory: {memory_size: 64}}
+behaviors:
+  A: {trainer_type: sac, hyperparameters: {init_entcoef: 0.5}, init_path: old/checkpoint.pt}
+  B:
+    trainer_type: poca
+    reward_signals: {curiosity: {strength: 0.1}, rnd: {}, gail: {demo_path: a.demo}}
+    behavioral_cloning: {demo_path: a.demo}
+    max_step: 5
+"""
+
+
+def test_all_that_we_lack_is_refused_at_once_before_any_port_or_file(capsys, monkeypatch):
+    Path("trainer.yaml").write_text(LACKING, encoding="utf-8")
+    monkeypatch.setattr("sparring_unity.learn.command.open_unity", None)
+    assert main(["trainer.yaml", "--no-graphics-monitor"]) == 1
+    keys = [line.split(":")[0].strip() for line in capsys.readouterr().err.splitlines()[1:]]
+    assert keys == [
+        "default_settings.network_settings.memory",
+        "behaviors.A.trainer_type",
+        "behaviors.A.init_path",
+        "behaviors.B.trainer_type",
+        *(f"behaviors.B.reward_signals.{name}" for name in ("curiosity", "rnd", "gail")),
+        "behaviors.B.behavioral_cloning",
+        "behaviors.B.max_step",
+        "--no-graphics-monitor",
+    ]
+    assert [path.name for path in Path().iterdir()] == ["trainer.yaml"]
+
+
+def lessons(criteria):
+    return (
+        "behaviors: {Walker: }\nenvironment_parameters:\n  x:\n    curriculum:\n"
+        f"    - {{name: a, value: 1, completion_criteria: {criteria}}}\n    - {{name: b, value: 2}}"
+    )
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("behaviours: {A: }", "behaviours: There is no such key here. Did you mean 'behaviors'?"),
+        ("behaviors: {A: {hyperparameters: {lambda: 1}}}", "Did you mean 'lambd'?"),
+        ("behaviors: {A: {hidden_units: 8}}", "It belongs under network_settings."),
+        ("behaviors: {A: {hyperparameters: {tau: 1}}}", "with trainer_type dqn"),
+        ("A: {trainer_type: ppo}", "belongs under behaviors"),
+        ("behaviors: {A: {trainer_type: PPO}}", "'ppo' or 'dqn'"),
+        ("behaviors: {A: {max_steps: 1.5}}", "A.max_steps: It cannot be 1.5"),
+        ("behaviors: {A: {max_steps: yes}}", "must be a number"),
+        ("behaviors: {A: {self_play: true}}", "must be a section"),
+        ("behaviors: [A]", "must be a section"),
+        ("default_settings: {hyperparameters: 3}\nbehaviors: {A: }", "must be a section"),
+        ("environment_parameters: {x: }", "x: It cannot be empty"),
+        ("environment_parameters: {x: 1e39}", "x: It cannot be 1e+39"),
+        ("environment_parameters: {größe: 1}", "ASCII"),
+        ("environment_parameters: {x: {curriculum: []}}", "no lessons"),
+        (
+            "environment_parameters: {x: {sampler_type: uniform, sampler_parameters: "
+            "{min_value: 2}}}",
+            "x: A sampler's interval runs backwards",
+        ),
+        (lessons("null"), "The lesson 'a' never ends"),
+        (lessons("{behavior: Walkr}"), "Did you mean 'Walker'?"),
+        (lessons("{behavior: Other}"), "name one of: Walker"),
+        (lessons("{behavior: Walker, measure: progress, threshold: 5}"), "[0].completion_crit"),
+    ],
+)
+def test_a_mistake_gets_one_line_that_names_it(text, words):
+    (line,) = refusal(text)
+    assert words in line
+
+
+def test_defaults_go_under_each_behaviour_key_by_key():
+    settings = translated(
+        """
+default_settings:
+  hyperparameters: {batch_size: 10, learning_rate_schedule: constant}
+  reward_signals: {extrinsic: {strength: 2}}
+  self_play: {window: 3}
+behaviors:
+  A: {hyperparameters: {beta_schedule: linear}, reward_signals: {extrinsic: {gamma: 0.5}}}
+  B: {self_play: null, hyperparameters: null}
+"""
+    )
+    check(settings.of("A"), batch_size=10, final_entropy_weight=1e-5, final_clip=None, gamma=0.5)
+    check(settings.of("A"), reward_scale=2, self_play=True, window=3, save_steps=20_000)
+    check(settings.of("B"), batch_size=10, final_entropy_weight=None, self_play=False, gamma=0.99)
+    check(settings.of("unnamed"), batch_size=10, self_play=True, final_learning_rate=None)
+
+
+def dqn(hyperparameters):
+    return f"behaviors: {{A: {{trainer_type: dqn, hyperparameters: {{{hyperparameters}}}}}}}"
+
+
+def test_dqn_takes_the_plugins_names():
+    text = dqn(
+        "steps_per_update: 2.5, tau: 0.005, buffer_init_steps: 0, batch_size: 32, gamma: 0.9, "
+        "exploration_initial_eps: 0.8, exploration_final_eps: 0.1, exploration_decay_steps: 0"
+    )
+    check(
+        translated(text).of("A"),
+        algo="dqn", train_every=5, gradient_steps=2, target_update_every=200, warmup=32, gamma=0.9,
+        epsilon_start=0.8, epsilon_end=0.1, epsilon_steps=500_000, final_learning_rate=None,
+    )  # fmt: skip
+    text = dqn(
+        "target_update_interval: 1000, exploration_schedule: constant, exploration_initial_eps: 0.3"
+    )
+    check(translated(text).of("A"), target_update_every=250, epsilon_end=0.3)
+    (notice,) = loaded(dqn("beta: 0.1, num_epoch: 3, batch_size: 8"))[1]
+    assert notice.endswith("no effect on dqn: beta, num_epoch.")
+
+
+@pytest.mark.parametrize("text", ["", WRITTEN, dqn("gamma: 0.9"), lessons("{behavior: Walker}")])
+def test_the_written_config_means_the_same(text):
+    config, _ = loaded(text, "--force")
+    before, written = translated(text), config_text(config, ["A"])
+    after, (again, notices) = translated(written), loaded(written)
+    assert after.of("A").model_dump().items() <= before.of("A").model_dump().items()
+    assert again.environment_parameters == config.environment_parameters
+    assert not again.checkpoint_settings.force
+    assert not notices
+
+
+def test_a_file_as_people_save_it_is_the_same_as_a_clean_one():
+    clean = "behaviors:\n  007:\n    max_steps: 500000\n    summary_freq: 1000000\n"
+    typed = (
+        "# 学習の設定\nbehaviors:\n  007:\n    max_steps: 5e5  # größer\n"
+        "    summary_freq: 1_000_000\n"
+        "    network_settings:\n    hyperparameters:\n      learning_rate: 3e-4\nenv_settings:\n"
+    ).replace("\n", "\r\n")
+    assert list(translated(clean).behaviors) == ["007"]
+    for encoding in ("utf-8", "utf-8-sig", "utf-16"):
+        assert translated(typed.encode(encoding)) == translated(clean)
+
+
+def test_an_empty_file_is_mentioned():
+    (notice,) = loaded("")[1]
+    assert "has no behaviors" in notice
+
+
+def test_flags_beat_the_file():
+    text = "env_settings: {num_envs: 3, num_areas: 5}\nengine_settings: {width: 10}"
+    flags = (
+        "--env P --num-envs 2 --base-port 6000 --timeout-wait 9 --no-graphics --time-scale 1.5 "
+        "--height 7 --quality-level 0 --target-frame-rate -1 --capture-frame-rate 0 --seed -1 "
+        "--max-lifetime-restarts -1 --torch-device cpu --env-args --seed 4 -x"
+    )
+    config, _ = loaded(text, *flags.split())
+    assert unity_options(config, True) == UnityOptions(
+        num_envs=2, num_areas=5, base_port=6000, timeout_wait=9, no_graphics=True, time_scale=1.5,
+        width=10, height=7, quality_level=0, capture_frame_rate=0, max_lifetime_restarts=-1,
+        env_args=("--seed", "4", "-x"),
+    )  # fmt: skip
+    seeds = {settings_of(config, "unity", UnityOptions())["seed"] for _ in range(5)}
+    assert len(seeds) > 1
+    assert refusal("", "--num-envs", "two")[0].startswith("--num-envs: It cannot be 'two'")
+
+
+@pytest.mark.parametrize(
+    ("text", "flags", "resume", "source", "unheeded"),
+    [
+        ("", "--resume --force", True, None, "force"),
+        ("", "--load --initialize-from a", True, None, "initialize_from"),
+        ("checkpoint_settings: {resume: true}", "--initialize-from a", False, "a", "resume"),
+    ],
+)
+def test_of_two_ways_to_start_one_wins_and_says_so(text, flags, resume, source, unheeded):
+    config, (notice,) = loaded(f"default_settings: {{}}\n{text}", *flags.split())
+    check(config.checkpoint_settings, resume=resume, force=False, initialize_from=source)
+    assert notice.startswith(f"{unheeded} has no effect")
+
+
+def test_help_loads_nothing_heavy():
+    words = [sys.executable, "-X", "importtime", "-m", "sparring_unity.learn", "--help"]
+    shown = subprocess.run(words, capture_output=True, encoding="utf-8", check=True)
+    assert "--initialize-from" in shown.stdout
+    assert not {"numpy", "pydantic", "grpc", "yaml"} & set(shown.stderr.split())
+
+
+def test_the_example_configs_load_quietly():
+    examples = sorted((ROOT / "examples" / "unity-stand-in").glob("*.yaml"))
+    assert examples
+    for path in examples:
+        assert loaded(path)[1] == []
