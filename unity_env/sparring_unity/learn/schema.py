@@ -94,7 +94,7 @@ class Extrinsic(Section):
 
     gamma: Fraction = 0.99
     strength: Number = 1.0
-    network_settings: Any = Field(None, exclude=True)
+    network_settings: Any = Field(default=None, exclude=True)
     """mlagents-learn writes it, though the game's own reward needs no network."""
 
 
@@ -102,9 +102,9 @@ class RewardSignals(Section):
     PLACE = "under reward_signals"
 
     extrinsic: Extrinsic = Extrinsic()
-    curiosity: Annotated[Any, lacking(_NO_INTRINSIC)] = Field(None, exclude=True)
-    rnd: Annotated[Any, lacking(_NO_INTRINSIC)] = Field(None, exclude=True)
-    gail: Annotated[Any, lacking(_NO_IMITATION)] = Field(None, exclude=True)
+    curiosity: Annotated[Any, lacking(_NO_INTRINSIC)] = Field(default=None, exclude=True)
+    rnd: Annotated[Any, lacking(_NO_INTRINSIC)] = Field(default=None, exclude=True)
+    gail: Annotated[Any, lacking(_NO_IMITATION)] = Field(default=None, exclude=True)
 
 
 class SelfPlay(Section):
@@ -122,7 +122,7 @@ class Behavior(Section):
     PLACE = "under a behaviour's name"
 
     trainer_type: Literal["ppo", "dqn"] = "ppo"
-    hyperparameters: PPO | DQN = Field({}, validate_default=True)  # type: ignore[assignment]
+    hyperparameters: PPO | DQN = Field(default=None, validate_default=True)  # type: ignore[assignment]
     network_settings: Network = Network()
     reward_signals: RewardSignals = RewardSignals()
     init_path: _Name | None = None
@@ -135,7 +135,7 @@ class Behavior(Section):
     threaded: bool = False
     self_play: SelfPlay | None = None
     behavioral_cloning: Annotated[Any, lacking(_NO_IMITATION)] = None
-    framework: str | None = Field(None, exclude=True)
+    framework: str | None = Field(default=None, exclude=True)
 
     @property
     def gamma(self) -> float:
