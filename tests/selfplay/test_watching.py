@@ -1,0 +1,115 @@
+import sys
+from itertools import islice
+
+import numpy as np
+import pygame
+import pytest
+from PIL import Image, ImageSequence
+
+from sparring import train
+from sparring.cli.main import main
+from sparring.runs import watching
+from sparring.runs.checkpoints import checkpoint_files
+from sparring.runs.folder import RunFolder
+from support.dotnet import require
+from support.sided_games import Bidding, Slider
+
+
+@pytest.fixture
+def run(tmp_path):
+    train(Slider, out=tmp_path / "run", steps=5, progress=False)
+    return tmp_path / "run"
+
+
+def frames_of(path):
+    with Image.open(path) as gif:
+        return [np.array(frame.convert("RGB")) for frame in ImageSequence.Iterator(gif)]
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def test_the_gif_has_the_games_own_pictures_and_the_run_is_untouched(run, tmp_path):
+    gif = tmp_path / "new földer" / "play.gif"
+    with RunFolder(run).lock():
+        before = contents(run)
+        assert main(["watch", str(run), "--gif", str(gif), "--episodes", "2"]) == 0
+        assert contents(run) == before
+    frames, game = frames_of(gif), Slider()
+    assert len(frames) == 10
+    for number, frame in enumerate(frames):
+        game.steps = number % 5
+        np.testing.assert_array_equal(frame, game.draw().repeat(40, axis=0).repeat(40, axis=1))
+
+
+def test_a_gif_is_bounded(run, tmp_path, monkeypatch):
+    monkeypatch.setattr(watching, "MOST_GIF_FRAMES", 7)
+    assert main(["watch", str(run), "--gif", str(tmp_path / "a.gif"), "--episodes", "999"]) == 0
+    assert len(frames_of(tmp_path / "a.gif")) == 7
+
+
+@pytest.mark.parametrize("game", ["pong", "pettingzoo.classic.tictactoe_v3:env", "CartPole-v1"])
+def test_real_games_draw(game, tmp_path):
+    if game == "pong":
+        require()
+    train(game, out=tmp_path, steps=5, num_envs=1, progress=False)
+    assert main(["watch", str(tmp_path), "--gif", str(tmp_path / "a.gif"), "--episodes", "1"]) == 0
+    frames = frames_of(tmp_path / "a.gif")
+    assert len(frames) >= 5
+    assert max(frames[0].shape) <= 320
+    assert (frames[0] != frames[-1]).any()
+
+
+def test_the_window_shows_the_picture_until_it_is_closed(run, monkeypatch):
+    shown = []
+
+    def flip():
+        shown.append(pygame.surfarray.array3d(pygame.display.get_surface()))
+        if len(shown) == 12:
+            pygame.event.post(pygame.event.Event(pygame.QUIT))
+
+    monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")
+    monkeypatch.setattr(pygame.display, "flip", flip)
+    assert main(["watch", str(run), "--fps", "1000"]) == 0
+    assert [screen[:, 0, 1].argmax() // 90 for screen in shown] == [0, 1, 2, 3, 4] * 2 + [0, 1]
+
+
+def test_newer_checkpoints_are_picked_up_and_a_lost_run_is_survived(run, monkeypatch):
+    monkeypatch.setattr(watching, "_LOOK_SECONDS", 0)
+    show = watching.Show(run)
+    with show.open_game(None) as game:
+        pictures = show.pictures(game, None, 0, sample=False, follow=True)
+        next(pictures)
+        train(Slider, out=run, steps=20, resume=True, progress=False)
+        next(pictures)
+        assert show.policy.steps == 20
+        monkeypatch.setattr(show.policy.models["agent"], "choose", lambda *_: 1 / 0)
+        for path in checkpoint_files(RunFolder(run)):
+            path.write_bytes(b"cut short")
+        with pytest.raises(ZeroDivisionError):  # It is the newer model that plays on.
+            list(islice(pictures, 3))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems always have a display")
+def test_no_display_is_explained(run, monkeypatch, capsys):
+    pygame.display.quit()
+    for name in ("DISPLAY", "WAYLAND_DISPLAY", "XDG_RUNTIME_DIR", "SDL_VIDEODRIVER"):
+        monkeypatch.delenv(name, raising=False)
+    assert main(["watch", str(run), "--episodes", "1"]) == 1
+    assert "no display" in capsys.readouterr().err
+
+
+def test_mistakes_are_explained(run, tmp_path, capsys, monkeypatch):
+    blind, gif = str(tmp_path / "blind"), tmp_path / "a.gif"
+    train(Bidding, out=blind, steps=6, progress=False)
+    monkeypatch.setitem(sys.modules, "pygame", None)
+    for words, message in [
+        ([blind, "--gif", gif], "cannot draw"),
+        ([run, "--gif", gif, "--game", "Player.x86_64"], "Unity scene"),
+        ([run, "--gif", run / "config.yaml"], "ends in .gif"),
+        ([run], "sparring[pictures]"),
+    ]:
+        assert main(["watch", *map(str, words)]) == 1
+        assert message in capsys.readouterr().err
+    assert not gif.exists()
