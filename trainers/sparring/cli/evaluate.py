@@ -84,7 +84,8 @@ def _play_matches(arguments: argparse.Namespace) -> None:
         opening = int(opponents is not None) if arguments.opening is None else arguments.opening
         with open_for_matches(policy, arguments.game, matches) as game:
             series = play_series(game, policy.models, opponents, matches, seed, opening)
-    report = series.summary() | {"opening": opening, "steps": policy.steps}
+    report = series.summary()
+    report.update(opening=opening, steps=policy.steps)
     if arguments.json:
         print(json.dumps(report))
         return

@@ -70,7 +70,8 @@ def play_series(
 
     Every side starts from the same seed, so luck that favours a side favours both in turn.
     """
-    fixture, played = _Fixture(game, opponents, opening), []
+    fixture = _Fixture(game, opponents, opening)
+    played: list[Match] = []
     while len(played) < matches:
         ticks = play(fixture, models, seed)
         next(ticks)

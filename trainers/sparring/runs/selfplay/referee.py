@@ -125,7 +125,8 @@ class Referee:
         return self._seats[behavior][slots, _MOVES]
 
     def open_tags(self) -> Ints:
-        return self._tables[self._tables[:, _PLAYING] > 0, _TAG]
+        tags: Ints = self._tables[self._tables[:, _PLAYING] > 0, _TAG]
+        return tags
 
     def _note(self, finished: Doubles) -> None:
         self._finished += [Match(int(h), int(t), *rest) for h, t, *rest in finished.tolist()]
