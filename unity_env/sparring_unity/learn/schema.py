@@ -122,7 +122,7 @@ class Behavior(Section):
     PLACE = "under a behaviour's name"
 
     trainer_type: Literal["ppo", "dqn"] = "ppo"
-    hyperparameters: PPO | DQN = Field(default=None, validate_default=True)  # type: ignore[assignment]
+    hyperparameters: PPO | DQN = Field(default=None, validate_default=True)
     network_settings: Network = Network()
     reward_signals: RewardSignals = RewardSignals()
     init_path: _Name | None = None
