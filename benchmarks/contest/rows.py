@@ -1,0 +1,194 @@
+"""The workloads. Settings have Sparring's names, and each peer translates the same values."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+OURS = "sparring"
+NAMES = {
+    OURS: "Sparring",
+    "sb3": "Stable-Baselines3",
+    "sbx": "SBX",
+    "tianshou": "Tianshou",
+    "mlagents": "mlagents-learn",
+}
+
+
+@dataclass(frozen=True)
+class Row:
+    title: str
+    kind: Literal["rate", "solve", "unity"]
+    peers: tuple[str, ...]
+    """The target is set against the first."""
+    target: float
+    settings: dict[str, Any]
+    settled: int = 0
+    """The decision at which the steady rate starts to count. The first updates come before it."""
+    quick: dict[str, Any] = field(default_factory=dict)
+    """What --quick changes: settings, and perhaps `settled`."""
+    ours: dict[str, Any] = field(default_factory=dict)
+    """What differs on our side, where the row compares two games."""
+    less_memory: bool = False
+
+
+_PLAIN = {"game": "CartPole-v1", "num_layers": 2, "normalize": False, "gamma": 0.99}
+PPO = _PLAIN | {
+    "algo": "ppo",
+    "hidden_size": 64,
+    "activation": "tanh",
+    "normalize_values": False,
+    "shared_critic": False,
+    "learning_rate": 3e-4,
+    "adam_epsilon": 1e-5,
+    "max_grad_norm": 0.5,
+    "gae_lambda": 0.95,
+    "clip": 0.2,
+    "value_weight": 0.5,
+    "entropy_weight": 0.0,
+}
+DQN = _PLAIN | {
+    "algo": "dqn",
+    "num_envs": 1,
+    "hidden_size": 128,
+    "activation": "relu",
+    "learning_rate": 1e-3,
+    "adam_epsilon": 1e-8,
+    "max_grad_norm": 10.0,
+    "buffer_size": 50_000,
+    "batch_size": 32,
+    "warmup": 1000,
+    "train_every": 1,
+    "gradient_steps": 1,
+    "target_update_every": 100,
+    "loss": "huber",
+    "double_q": False,
+    "dueling": False,
+    "n_step": 1,
+    "epsilon_start": 1.0,
+    "epsilon_end": 0.05,
+    "epsilon_steps": 4000,
+}
+CROWD = PPO | {"num_envs": 64, "buffer_size": 4096, "batch_size": 1024, "epochs": 4}
+_ZOO = PPO | {
+    "steps": 100_000,
+    "num_envs": 8,
+    "buffer_size": 256,
+    "batch_size": 256,
+    "epochs": 20,
+    "gamma": 0.98,
+    "gae_lambda": 0.8,
+    "learning_rate": 1e-3,
+    "final_learning_rate": 0.0,
+    "final_clip": 1e-3,
+}
+_PIXELS = DQN | {
+    "game": "contest.sides.games:Chase",
+    "frames": 4,
+    "engine": "torch",
+    "encoder": "nature_cnn",
+    "num_layers": 1,
+    "hidden_size": 512,
+    "learning_rate": 2.5e-4,
+    "gamma": 0.5,
+    "buffer_size": 10_000,
+    "warmup": 10_000,
+    "train_every": 4,
+    "epsilon_steps": 10_000,
+}
+_GYMNASIUM = ("sb3", "sbx", "tianshou")
+
+
+def ball_config(steps: int, buffer_size: int) -> dict[str, Any]:
+    """The values of ML-Agents' 3DBall example, which has a `buffer_size` of 12,000."""
+    behavior = {
+        "trainer_type": "ppo",
+        "hyperparameters": {
+            "batch_size": 64,
+            "buffer_size": buffer_size,
+            "learning_rate": 3e-4,
+            "beta": 1e-3,
+            "epsilon": 0.2,
+            "lambd": 0.99,
+            "num_epoch": 3,
+            "learning_rate_schedule": "linear",
+        },
+        "network_settings": {"normalize": True, "hidden_units": 128, "num_layers": 2},
+        "reward_signals": {"extrinsic": {"gamma": 0.99, "strength": 1.0}},
+        "max_steps": steps,
+        "time_horizon": 1000,
+        "summary_freq": buffer_size,
+    }
+    return {"behaviors": {"3DBall": behavior}}
+
+
+def _unity(agents: int, target: float, updates: int) -> Row:
+    # The trainers update at slightly different decisions, so timing starts and ends between two.
+    return Row(
+        f"Unity stand-in, {agents} agents",
+        "unity",
+        ("mlagents",),
+        target,
+        {"agents": agents, "buffer_size": 12_000, "steps": 12_000 * updates + 9000},
+        settled=21_000,
+        quick={"buffer_size": 1024, "steps": 2560, "settled": 1536},
+    )
+
+
+ROWS = {
+    "ppo-1": Row(
+        "PPO, 1 CartPole",
+        "rate",
+        _GYMNASIUM,
+        20,
+        PPO | {"num_envs": 1, "buffer_size": 2048, "batch_size": 64, "epochs": 10, "steps": 16_384},
+        settled=4096,
+        quick={"buffer_size": 128, "steps": 384, "settled": 256},
+    ),
+    "ppo-8": Row(
+        "PPO, 8 CartPoles",
+        "rate",
+        _GYMNASIUM,
+        6,
+        PPO | {"num_envs": 8, "buffer_size": 1024, "batch_size": 256, "epochs": 4, "steps": 51_200},
+        settled=2048,
+        quick={"steps": 3072},
+    ),
+    "dqn": Row(
+        "DQN, an update every step",
+        "rate",
+        _GYMNASIUM,
+        15,
+        DQN | {"steps": 9000},
+        settled=2000,
+        quick={"warmup": 100, "steps": 300, "settled": 200},
+    ),
+    "solve": Row(
+        "Whole command to a greedy 475",
+        "solve",
+        _GYMNASIUM,
+        4,
+        _ZOO | {"test_every": 2048, "test_episodes": 10, "target_score": 475},
+        quick={"test_every": 512, "target_score": 5},
+    ),
+    "unity-12": _unity(12, 3.5, updates=5),
+    "unity-256": _unity(256, 8, updates=6),
+    "pong": Row(
+        "C# Pong, 256 actors (peer: 64 CartPoles)",
+        "rate",
+        ("sb3",),
+        10,
+        CROWD | {"steps": 48 * 4096},
+        settled=8192,
+        quick={"steps": 3 * 4096},
+        ours={"game": "pong", "num_envs": 128, "steps": 500 * 4096},
+    ),
+    "pixels": Row(
+        "DQN from pixels, torch engine",
+        "rate",
+        ("sb3",),
+        1.2,
+        _PIXELS | {"steps": 12_000},
+        settled=10_200,
+        quick={"warmup": 100, "steps": 140, "settled": 120},
+        less_memory=True,
+    ),
+}

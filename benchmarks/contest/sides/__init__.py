@@ -1,0 +1,1 @@
+"""What runs inside the measured processes. A peer imports nothing of Sparring from here."""
