@@ -306,7 +306,10 @@ ALGORITHM_GROUPS: dict[str, tuple[type[Group], ...]] = {
     "nrowan": (*_Q, NoisySettings, NrowanSettings),
     "reinforce": (LearningSettings, PolicySettings),
 }
-GROUPS = (*dict.fromkeys(sum(ALGORITHM_GROUPS.values(), RUN_GROUPS)), SelfPlaySettings)
+GROUPS: tuple[type[Group], ...] = (
+    *dict.fromkeys(sum(ALGORITHM_GROUPS.values(), RUN_GROUPS)),
+    SelfPlaySettings,
+)
 ALGORITHM_GROUPS = {algo: (*groups, SelfPlaySettings) for algo, groups in ALGORITHM_GROUPS.items()}
 
 _Q_DEFAULTS: dict[str, Any] = {

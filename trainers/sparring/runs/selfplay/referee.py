@@ -95,7 +95,7 @@ class Referee:
             return slots
         rows, finished = _cancel(slots, self._seats[behavior], self._tables, self._totals)
         self._note(finished)
-        return slots[rows]
+        return np.compress(rows, slots)
 
     def take_finished(self) -> list[Match]:
         finished, self._finished = self._finished, []
