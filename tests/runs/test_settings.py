@@ -2,7 +2,7 @@ import pytest
 
 from sparring import SparringError
 from sparring.runs import presets
-from sparring.runs.config_file import read_config
+from sparring.runs.config_file import read_config, to_yaml
 from sparring.runs.names import csv_text, file_name, from_csv_text, printable
 from sparring.runs.resolving import as_layer, resolve
 
@@ -83,6 +83,12 @@ def test_a_mistake_is_named(read, content, message):
 
 def test_names_stay_text(read):
     assert list(read("behaviors:\n  007:\n  on:\n  1e3:\n").behaviors) == ["007", "on", "1e3"]
+
+
+def test_what_we_write_reads_back_the_same(read):
+    arguments = {"level": "1e3", "code": "007", "size": "1_000", "rate": 1e-05, "name": "Zoë"}
+    settings = resolve([{"game_args": arguments}])
+    assert read(to_yaml(as_layer(settings))) == settings
 
 
 def test_a_flag_beats_the_file_which_beats_the_preset_and_the_defaults():

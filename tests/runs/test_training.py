@@ -180,6 +180,25 @@ def test_a_callback_stops_the_run_with_a_checkpoint(quick, run):
     assert load(run).steps == 200
 
 
+def test_a_callback_that_fails_loses_no_training(quick, run):
+    class Faulty(Callback):
+        def on_metrics(self, metrics):
+            return 1 / (metrics.step - 200) > 1
+
+    with pytest.raises(ZeroDivisionError):
+        quick(callbacks=[Faulty()])
+    assert load(run).steps == 200
+
+
+def test_a_seven_method_game_that_raises_is_named_by_file_and_line(quick):
+    class Broken(Trio):
+        def last_reward(self, actor):
+            return [][actor]
+
+    with pytest.raises(SparringError, match=r"test_training.py, line \d+: IndexError"):
+        quick(Broken)
+
+
 @pytest.mark.parametrize(
     ("metric", "expected"), [(None, 6), ("max", 12), (lambda returns: returns[:, 1], 4)]
 )

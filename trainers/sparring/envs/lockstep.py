@@ -24,6 +24,7 @@ from sparring.contract import (
     Tick,
 )
 from sparring.envs.options import GameOptions
+from sparring.envs.seeds import copy_seeds
 from sparring.errors import GameError, InputError, require_count
 
 METHODS = ("step", "last_reward", "current_state", "current_step", "is_end", "is_resolved", "reset")
@@ -121,8 +122,7 @@ class LockStepEnvironment(Environment):
         self.specs = {DEFAULT_BEHAVIOR: self._spec}
 
     def reset(self, seed: int) -> Tick:
-        seeds = np.random.SeedSequence(seed).generate_state(len(self._copies)) >> 1
-        for copy, own_seed in zip(self._copies, seeds.tolist(), strict=True):
+        for copy, own_seed in zip(self._copies, copy_seeds(seed, len(self._copies)), strict=True):
             if callable(reseed := getattr(copy.game, "seed", None)):
                 reseed(own_seed)
             copy.game.reset()

@@ -36,6 +36,17 @@ _Loader.add_constructor("!whole", lambda _, node: int(node.value))
 _Loader.add_constructor("!real", lambda _, node: float(node.value))
 
 
+class _Dumper(yaml.SafeDumper):
+    """Quotes text such as 1e3, which only our loader would take for a number."""
+
+
+_Dumper.add_implicit_resolver("!real", _REAL, list("-+.0123456789"))
+
+
+def to_yaml(content: dict[str, Any]) -> bytes:
+    return yaml.dump(content, Dumper=_Dumper, sort_keys=False, allow_unicode=True).encode()
+
+
 def read_config(path: Path) -> dict[str, Any]:
     try:
         with path.open("rb") as file:

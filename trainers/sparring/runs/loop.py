@@ -3,6 +3,7 @@
 import logging
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from statistics import fmean
 from time import perf_counter
@@ -10,7 +11,7 @@ from time import perf_counter
 import numpy as np
 
 from sparring.contract import Environment, Floats, Tick
-from sparring.errors import GameClosedError, GameError
+from sparring.errors import DivergedError, GameClosedError
 from sparring.runs.callbacks import Callback, Ending, Extension, Metrics, Result
 from sparring.runs.checkpoints import CheckpointWriter
 from sparring.runs.episodes import RewardMetric
@@ -111,9 +112,13 @@ class Loop:
             except GameClosedError as reason:
                 _log.info("%s", reason)
                 self._ending = "game closed"
-            except GameError:
+            except DivergedError:
+                raise
+            except Exception:
                 # The game's numbers are checked before they are stored, so the state is good.
-                self._finish()
+                self.steps = sum(learner.steps for learner in self.learners.values())
+                with suppress(Exception):
+                    self._finish()
                 raise
             self._finish()
             result = self._result()

@@ -319,11 +319,18 @@ _Q_DEFAULTS: dict[str, Any] = {
     "max_grad_norm": 10.0,
     "buffer_size": 100_000,
 }
+# Noise explores less than epsilon does, and long n-step returns then lock in the first policy.
+_NOISY_DEFAULTS = _Q_DEFAULTS | {
+    "n_step": 2,
+    "normalize": False,
+    "dueling": False,
+    "target_update_every": 250,
+}
 ALGORITHM_DEFAULTS: dict[str, dict[str, Any]] = {
     "ppo": {},
     "dqn": _Q_DEFAULTS,
-    "noisy-dqn": _Q_DEFAULTS,
-    "nrowan": _Q_DEFAULTS,
+    "noisy-dqn": _NOISY_DEFAULTS,
+    "nrowan": _NOISY_DEFAULTS,
     "reinforce": {"learning_rate": 3e-3, "buffer_size": 1000},
 }
 """Where an algorithm's defaults differ from PPO's, which stand above."""

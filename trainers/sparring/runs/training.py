@@ -9,13 +9,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import yaml
-
 from sparring.contract import Environment
 from sparring.errors import InputError
 from sparring.runs.callbacks import Callback, Extension, Result
 from sparring.runs.checkpoints import CheckpointWriter, checkpoint_files, latest_checkpoint
-from sparring.runs.config_file import read_config
+from sparring.runs.config_file import read_config, to_yaml
 from sparring.runs.console import Console, compiling_announced
 from sparring.runs.episodes import REWARD_METRICS, RewardMetric
 from sparring.runs.folder import RunFolder
@@ -175,8 +173,7 @@ class _Papers(Extension):
         self._folder.result.unlink(missing_ok=True)
         layer = as_layer(self._settings)
         del layer["out"]
-        text = yaml.safe_dump(layer, sort_keys=False, allow_unicode=True)
-        write_atomically(self._folder.config, text.encode())
+        write_atomically(self._folder.config, to_yaml(layer))
 
     def on_end(self, result: Result) -> None:
         write_atomically(self._folder.result, json.dumps(asdict(result), indent=2).encode())
