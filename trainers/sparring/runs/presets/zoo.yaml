@@ -112,8 +112,9 @@ entries:
     algos: [dqn]
     settings:
       steps: 50_000
+      normalize: true
+      loss: squared
       n_step: 5
-      target_update_every: 50
       epsilon_end: 0.04
       epsilon_steps: 8000
   - games: [Acrobot-v1, LunarLander-v3]

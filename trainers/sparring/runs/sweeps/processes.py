@@ -102,13 +102,14 @@ def serve() -> None:
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)  # Games may read and print, but not there.
     os.dup2(2, 1)
     inbox: queue.SimpleQueue[bytes] = queue.SimpleQueue()
-    with suppress(KeyboardInterrupt, BrokenPipeError):
+    with suppress(KeyboardInterrupt):  # The one way out.
         threading.Thread(target=_listen, args=(os.fdopen(jobs, "rb"), inbox), daemon=True).start()
-        for line in iter(inbox.get, b""):
-            outcome = perform(Job(**json.loads(line)))
-            gc.collect()  # Two replays may not fit in memory.
-            os.write(outcomes, json.dumps(outcome).encode() + b"\n")
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
+        while True:
+            with suppress(queue.Empty, BrokenPipeError):
+                # Windows cannot interrupt a wait that has no timeout.
+                outcome = perform(Job(**json.loads(inbox.get(timeout=0.5))))
+                os.write(outcomes, json.dumps(outcome).encode() + b"\n")
+                gc.collect()  # Two replays may not fit in memory.
 
 
 def _listen(jobs: IO[bytes], inbox: "queue.SimpleQueue[bytes]") -> None:
@@ -118,6 +119,5 @@ def _listen(jobs: IO[bytes], inbox: "queue.SimpleQueue[bytes]") -> None:
         _thread.interrupt_main()
     else:  # A real signal also wakes a game that is waiting.
         signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGINT)
-    inbox.put(b"")
     time.sleep(SECONDS_TO_SAVE)
     os._exit(1)
