@@ -317,3 +317,11 @@ def test_actions_are_written_as_protobuf_reads_them(continuous, branches):
         assert list(action.continuous_actions) == row[:continuous]
         assert list(action.discrete_actions) == row[continuous:]
         assert list(action.vector_actions_deprecated) == row
+
+
+def test_a_goal_sensor_is_read_as_a_plain_one_with_a_warning(caplog):
+    decode([AgentInfoProto(observations=[raw([1, 2])])])
+    assert not caplog.messages
+    spec, _ = decode([AgentInfoProto(observations=[raw([1, 2], observation_type="GOAL_SIGNAL")])])
+    assert spec.sensors == (Sensor((2,)),)
+    assert "goal sensor" in caplog.text

@@ -1,0 +1,102 @@
+"""The manual's snippets run, its commands parse, and its links lead somewhere."""
+
+import re
+import runpy
+import shlex
+from importlib import import_module
+from pathlib import Path
+
+import pytest
+
+from sparring import load
+from sparring.cli.main import main
+from sparring.cli.shell import Parser
+from sparring.runs.config_file import parse_yaml
+from sparring.runs.metrics import TAGS
+from sparring.runs.resolving import resolve
+from support import dotnet, settings_page
+
+ROOT = Path(__file__).parents[2]
+PAGES = {page.name: page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
+
+
+def text(page):
+    return PAGES[page].read_text(encoding="utf-8")
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", text(page), re.DOTALL | re.MULTILINE)
+
+
+def commands(block):
+    lines = (shlex.split(line, comments=True) for line in block.replace("\\\n", " ").splitlines())
+    return [words[1:] for words in lines if words[:1] == ["sparring"]]
+
+
+@pytest.fixture(autouse=True)
+def in_an_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def run_python(code):
+    Path("snippet.py").write_text(code, encoding="utf-8")
+    return runpy.run_path("snippet.py")
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")])
+def test_python_snippets_run(page):
+    for block in blocks(page, "python"):
+        run_python(block)
+
+
+def test_the_gymnasium_guide_ends_in_a_model_that_the_export_page_plays():
+    for command in commands(blocks("gymnasium.md", "sh")[0]):
+        assert main(command) == 0
+    assert run_python(blocks("export.md", "py")[0])["actions"].shape == (8,)
+
+
+def test_the_resume_example_extends_its_run():
+    for command in commands(blocks("runs.md", "sh")[0]):
+        assert main(command) == 0
+    assert load("runs/long").steps == 8000
+
+
+def test_the_csharp_guides_game_is_learned():
+    dotnet.require()
+    Path("Corridor.cs").write_text(blocks("csharp-games.md", "csharp")[0], encoding="utf-8")
+    (command,) = commands(blocks("csharp-games.md", "sh")[0])
+    assert main([*command, "--steps", "20000", "--out", "run"]) == 0
+    assert load("run").act([[position / 5] for position in range(5)]).tolist() == [1] * 5
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "sh")])
+def test_every_command_is_one_that_exists(page):
+    for name, *arguments in commands("\n".join(blocks(page, "sh"))):
+        parser = Parser()
+        import_module(f"sparring.cli.{name}").add_arguments(parser)
+        parser.parse_args(arguments)
+
+
+def test_the_settings_page_is_current_and_its_example_loads():
+    assert text("settings.md") == settings_page.text()
+    settings = resolve([parse_yaml(blocks("settings.md", "yaml")[0], "the example")])
+    assert (settings.steps, settings.of("agent").algo) == (500_000, "dqn")
+
+
+def test_the_metrics_page_has_every_column():
+    assert all(f"| `{column}` | {tag} |" in text("metrics.md") for column, tag in TAGS.items())
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_links_lead_somewhere(page):
+    prose = re.sub(r"```.*?```|`[^`\n]*`", "", text(page), flags=re.DOTALL)
+    for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose):
+        target = PAGES[page].parent / file if file else PAGES[page]
+        assert target.exists(), file
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
+
+
+def test_the_readme_lists_every_page():
+    assert [page for page in PAGES if f"(docs/{page})" not in text("README.md")] == ["README.md"]
