@@ -92,7 +92,7 @@ def workers(shrink: int) -> Lines:
 
 def players(shrink: int) -> Lines:
     def rate(count: int, delay: float) -> float:
-        steps = max(6000, 42_000 // shrink)
+        steps = max(6000, 28_000 // shrink)
         settings = {"agents": 12, "buffer_size": steps // 7, "steps": steps, "delay": delay}
         with scratch() as folder:
             return run_unity(OURS, sys.executable, folder, settings, count).rate(steps * 3 // 14)

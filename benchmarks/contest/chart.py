@@ -16,7 +16,8 @@ def draw_chart(results: Results, path: Path) -> bool:
     if not names:
         return False
     lines = (len(names) + 1) // 2
-    figure = Figure(figsize=(11, 1.7 * lines), layout="constrained")
+    figure = Figure(figsize=(11, 1.9 * lines), layout="constrained")
+    figure.get_layout_engine().set(h_pad=0.1, w_pad=0.15)
     for place, name in enumerate(names, 1):
         row, axes = ROWS[name], figure.add_subplot(lines, 2, place)
         sides = [OURS, *(peer for peer in row.peers if results.ratio(name, peer))]

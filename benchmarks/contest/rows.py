@@ -65,7 +65,7 @@ DQN = _PLAIN | {
     "n_step": 1,
     "epsilon_start": 1.0,
     "epsilon_end": 0.05,
-    "epsilon_steps": 4000,
+    "epsilon_steps": 2000,
 }
 CROWD = PPO | {"num_envs": 64, "buffer_size": 4096, "batch_size": 1024, "epochs": 4}
 _ZOO = PPO | {
@@ -89,10 +89,10 @@ _PIXELS = DQN | {
     "hidden_size": 512,
     "learning_rate": 2.5e-4,
     "gamma": 0.5,
-    "buffer_size": 10_000,
-    "warmup": 10_000,
+    "buffer_size": 5000,
+    "warmup": 5000,
     "train_every": 4,
-    "epsilon_steps": 10_000,
+    "epsilon_steps": 5000,
 }
 _GYMNASIUM = ("sb3", "sbx", "tianshou")
 
@@ -120,14 +120,14 @@ def ball_config(steps: int, buffer_size: int) -> dict[str, Any]:
     return {"behaviors": {"3DBall": behavior}}
 
 
-def _unity(agents: int, target: float, updates: int) -> Row:
+def _unity(agents: int, target: float) -> Row:
     # The trainers update at slightly different decisions, so timing starts and ends between two.
     return Row(
         f"Unity stand-in, {agents} agents",
         "unity",
         ("mlagents",),
         target,
-        {"agents": agents, "buffer_size": 12_000, "steps": 12_000 * updates + 9000},
+        {"agents": agents, "buffer_size": 12_000, "steps": 45_000},
         settled=21_000,
         quick={"buffer_size": 1024, "steps": 2560, "settled": 1536},
     )
@@ -139,7 +139,7 @@ ROWS = {
         "rate",
         _GYMNASIUM,
         20,
-        PPO | {"num_envs": 1, "buffer_size": 2048, "batch_size": 64, "epochs": 10, "steps": 16_384},
+        PPO | {"num_envs": 1, "buffer_size": 2048, "batch_size": 64, "epochs": 10, "steps": 10_240},
         settled=4096,
         quick={"buffer_size": 128, "steps": 384, "settled": 256},
     ),
@@ -148,7 +148,7 @@ ROWS = {
         "rate",
         _GYMNASIUM,
         6,
-        PPO | {"num_envs": 8, "buffer_size": 1024, "batch_size": 256, "epochs": 4, "steps": 51_200},
+        PPO | {"num_envs": 8, "buffer_size": 1024, "batch_size": 256, "epochs": 4, "steps": 30_720},
         settled=2048,
         quick={"steps": 3072},
     ),
@@ -157,7 +157,7 @@ ROWS = {
         "rate",
         _GYMNASIUM,
         15,
-        DQN | {"steps": 9000},
+        DQN | {"steps": 5000},
         settled=2000,
         quick={"warmup": 100, "steps": 300, "settled": 200},
     ),
@@ -169,14 +169,14 @@ ROWS = {
         _ZOO | {"test_every": 2048, "test_episodes": 10, "target_score": 475},
         quick={"test_every": 512, "target_score": 5},
     ),
-    "unity-12": _unity(12, 3.5, updates=5),
-    "unity-256": _unity(256, 8, updates=6),
+    "unity-12": _unity(12, 3.5),
+    "unity-256": _unity(256, 8),
     "pong": Row(
         "C# Pong, 256 actors (peer: 64 CartPoles)",
         "rate",
         ("sb3",),
         10,
-        CROWD | {"steps": 48 * 4096},
+        CROWD | {"steps": 32 * 4096},
         settled=8192,
         quick={"steps": 3 * 4096},
         ours={"game": "pong", "num_envs": 128, "steps": 500 * 4096},
@@ -186,8 +186,8 @@ ROWS = {
         "rate",
         ("sb3",),
         1.2,
-        _PIXELS | {"steps": 12_000},
-        settled=10_200,
+        _PIXELS | {"steps": 6200},
+        settled=5200,
         quick={"warmup": 100, "steps": 140, "settled": 120},
         less_memory=True,
     ),

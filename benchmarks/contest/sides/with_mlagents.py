@@ -33,7 +33,7 @@ def loopback_server(make_server, *arguments, **keywords):
 # At import, so that these also hold in the worker process that it starts.
 load_old_protobuf_files()
 grpc.server = partial(loopback_server, grpc.server)
-np.float = float
+np.float = float  # noqa: NPY001
 json.JSONEncoder.default = lambda self, scalar: scalar.item()
 torch.onnx.export = partial(torch.onnx.export, dynamo=False)
 sys.modules["pkg_resources"] = SimpleNamespace(
