@@ -10,10 +10,10 @@ PAGE = Path(__file__).parents[2] / "docs" / "settings.md"
 INTRODUCTION = """\
 # Settings
 
-Each setting is a flag (`--learning-rate 1e-3`), a key in the file given to `--config`, and a keyword
-of `train()`. A flag beats the file, which beats a [preset](research.md#presets), which beats the
-defaults. A switch such as `--normalize` has an opposite, `--no-normalize`. An unknown name is an
-error, and a setting that the algorithm does not use gets a warning.
+Each setting is a flag (`--learning-rate 1e-3`), a key in the file given to `--config`, and a
+keyword of `train()`. A flag beats the file, which beats a [preset](research.md#presets), which
+beats the defaults. A switch such as `--normalize` has an opposite, `--no-normalize`. An unknown
+name is an error, and a setting that the algorithm does not use gets a warning.
 
 ```yaml
 game: CartPole-v1

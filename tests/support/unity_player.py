@@ -35,6 +35,7 @@ ECHO = uuid.UUID("00000000-0000-4000-8000-00000000ec40")
 def parse_arguments(words):
     parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
     add = parser.add_argument
+    add("--mode", default="end", help="of the probe scene")
     add("--mlagents-port", type=int, default=5004)
     add("-logFile", dest="log_file")
     add("-nographics", action="store_true")

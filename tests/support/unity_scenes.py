@@ -9,6 +9,7 @@
 | lessons  | Walker           | 0.5 or less | 1         | parameters and statistics, for curricula |
 | ball     | 3DBall           | about 1     | 100       | speed                                    |
 | wide     | Gazer            |             |           | big messages, variable-length sensors    |
+| probe    | Probe            |             |           | the pitfalls of `probe_rules`, by --mode |
 
 Figures are roughly the mean return of an episode. A scene is a set of scripts, one for each arena:
 a generator that yields once a frame, like a Unity coroutine.
@@ -18,6 +19,8 @@ import io
 from dataclasses import dataclass
 
 import numpy as np
+
+from support.probe_rules import Rules
 
 
 @dataclass(frozen=True)
@@ -105,6 +108,23 @@ def _steerer(world):
             yield
             yield
         agent.end([np.array([world.random.uniform(-0.8, 0.8), 1])], interrupted=True)
+
+
+def probe(world):
+    rules = Rules(world.arguments.mode)
+
+    def play():
+        agent = world.spawn(Brain("Probe", branches=(rules.choices,)))
+        while True:
+            rules.reset()
+            while not (rules.terminated or rules.truncated):
+                agent.request([rules.state()], rules.mask())
+                yield
+                rules.step(agent.action[0])
+                agent.reward += rules.reward
+            agent.end([rules.state()], interrupted=rules.truncated)
+
+    return [play()]
 
 
 def corridor(world):
@@ -210,7 +230,9 @@ def wide(world):
     return [gazer()]
 
 
-SCRIPTED = {scene.__name__: scene for scene in (mixed, corridor, camera, duel, lessons, wide)}
+SCRIPTED = {
+    scene.__name__: scene for scene in (mixed, probe, corridor, camera, duel, lessons, wide)
+}
 
 
 class Ball:
