@@ -122,7 +122,7 @@ class Referee:
 
     def moves(self, behavior: str, slots: Ints) -> Ints:
         """How often each actor has been asked to act in its open episode."""
-        return self._seats[behavior][slots, _MOVES]
+        return self._seats[behavior][:, _MOVES].take(slots)
 
     def open_tags(self) -> Ints:
         tags: Ints = self._tables[self._tables[:, _PLAYING] > 0, _TAG]
