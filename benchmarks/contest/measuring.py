@@ -68,7 +68,9 @@ def _unity(row: Row, side: str, python: Path, quick: bool) -> dict[str, Any]:
     with scratch() as folder:
         run = run_unity(side, python, folder, settings)
         score = ball_score(folder / "results" / "run" / "3DBall.onnx")
-    return _steady(run, settings, settled) | {"score": score}
+    # The timed stretch starts between two updates, so the usual subtraction would take too much.
+    first_action = run.marks[0].time - run.launched
+    return _steady(run, settings, settled) | {"score": score, "startup_seconds": first_action}
 
 
 def _solve(row: Row, side: str, python: Path, quick: bool) -> dict[str, Any]:
