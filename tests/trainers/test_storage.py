@@ -2,6 +2,8 @@
 
 import json
 import zlib
+from contextlib import nullcontext
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -139,3 +141,21 @@ def test_a_failed_write_keeps_the_old_file_and_leaves_no_other(tmp_path, monkeyp
     with pytest.raises(OSError, match=r"No space left.*model\.bin"):
         storage.write_atomically(path, b"new")
     assert [(each, each.read_bytes()) for each in tmp_path.iterdir()] == [(path, b"old")]
+
+
+@pytest.mark.parametrize(("refusals", "content"), [(2, b"new"), (100, b"old")])
+def test_a_write_waits_a_while_for_a_reader_to_let_go(tmp_path, monkeypatch, refusals, content):
+    path, replace, left = tmp_path / "best", Path.replace, [*range(refusals)]
+    path.write_bytes(b"old")
+
+    def as_on_windows(source, target):
+        if left:
+            left.pop()
+            raise PermissionError(13, "Access is denied")
+        return replace(source, target)
+
+    monkeypatch.setattr(Path, "replace", as_on_windows)
+    monkeypatch.setattr(storage, "_REPLACE_PAUSES", (0, 0, 0))
+    with pytest.raises(PermissionError, match="best") if content == b"old" else nullcontext():
+        storage.write_atomically(path, b"new")
+    assert [file.read_bytes() for file in tmp_path.iterdir()] == [content]

@@ -5,6 +5,7 @@ Reading executes nothing, and a checksum covers the whole content.
 
 import json
 import os
+import time
 import uuid
 import zlib
 from collections.abc import Iterable, Mapping
@@ -22,6 +23,7 @@ from sparring.errors import InputError
 FORMAT_VERSION = 1
 PARTIAL_SUFFIX = ".partial"
 _MAX_DEPTH = 64
+_REPLACE_PAUSES = (0.01, 0.05, 0.25, 1.0)
 _MALFORMED = (
     SafetensorError,
     ArithmeticError,
@@ -146,8 +148,19 @@ def write_atomically(path: Path, data: bytes) -> None:
             file.write(data)
             file.flush()
             os.fsync(file.fileno())
-        partial.replace(path)
+        _replace(partial, path)
     except OSError as error:
         raise OSError(error.errno, error.strerror, str(path)) from error
     finally:
         partial.unlink(missing_ok=True)
+
+
+def _replace(source: Path, target: Path) -> None:
+    """Windows refuses while a virus scanner or `sparring watch` has either file open."""
+    for pause in _REPLACE_PAUSES:
+        try:
+            source.replace(target)
+            return
+        except PermissionError:
+            time.sleep(pause)
+    source.replace(target)
