@@ -244,6 +244,11 @@ def test_the_written_config_means_the_same(text):
     assert not notices
 
 
+def test_the_written_config_keeps_a_name_that_looks_like_a_number():
+    config, _ = loaded("", "--run-id", "3e4")
+    assert loaded(config_text(config, []))[0].checkpoint_settings.run_id == "3e4"
+
+
 def test_a_file_as_people_save_it_is_the_same_as_a_clean_one():
     clean = "behaviors:\n  007:\n    max_steps: 500000\n    summary_freq: 1000000\n"
     typed = (

@@ -4,9 +4,8 @@ import logging
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-import yaml
-
 from sparring.runs.callbacks import Extension
+from sparring.runs.config_file import to_yaml
 from sparring.runs.folder import RunFolder
 from sparring.storage import write_atomically
 from sparring_unity.learn.schema import Config
@@ -28,7 +27,7 @@ def config_text(config: Config, present: Iterable[str]) -> str:
     if defaults:
         keys["default_settings"]["reward_signals"]["extrinsic"]["gamma"] = defaults.gamma
     keys["checkpoint_settings"] |= {"resume": False, "force": False}
-    return yaml.safe_dump(keys, sort_keys=False, allow_unicode=True)
+    return to_yaml(keys).decode()
 
 
 class Record(Extension):
