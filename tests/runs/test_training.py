@@ -1,5 +1,7 @@
+import io
 import json
 import signal
+import sys
 
 import gymnasium
 import numpy as np
@@ -318,3 +320,10 @@ def test_signal_handlers_are_put_back(quick):
     before = signal.getsignal(signal.SIGINT), signal.getsignal(signal.SIGTERM)
     quick()
     assert (signal.getsignal(signal.SIGINT), signal.getsignal(signal.SIGTERM)) == before
+
+
+def test_a_name_that_the_output_cannot_encode_does_not_end_a_run(quick, tmp_path, monkeypatch):
+    output = io.TextIOWrapper(io.BytesIO(), "cp1252")  # A pipe on Windows.
+    monkeypatch.setattr(sys, "stdout", output)
+    assert quick(out=tmp_path / "é学", progress=True).steps == 400
+    assert "é\\u5b66".encode("cp1252") in output.buffer.getvalue()

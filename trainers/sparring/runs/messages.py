@@ -9,9 +9,12 @@ from sparring.runs.names import printable
 
 
 def say(text: str, to_stderr: bool = False) -> None:
-    """A closed terminal or pipe must not end a run."""
+    """A run must not end at a closed pipe, or at a name that the stream's encoding lacks."""
+    stream = sys.stderr if to_stderr else sys.stdout
+    encoding = getattr(stream, "encoding", None) or "utf-8"
+    line = printable(text).encode(encoding, "backslashreplace").decode(encoding)
     with suppress(OSError):
-        print(printable(text), file=sys.stderr if to_stderr else sys.stdout, flush=True)
+        print(line, file=stream, flush=True)
 
 
 class _Printer(logging.Handler):
