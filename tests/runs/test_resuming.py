@@ -241,3 +241,13 @@ def test_any_damage_to_a_checkpoint_is_noticed_or_harmless(quick, run, tmp_path)
             assert file.name in str(error)
 
     check()
+
+
+@pytest.mark.filterwarnings("ignore:.*CartPole-v0 is out of date")
+def test_a_resume_finds_the_folder_of_the_algorithm_that_a_preset_chose(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    same = {"preset": "nrowan-paper", "progress": False}
+    first = train("CartPole-v0", steps=10, **same)
+    assert first.path.name == "CartPole-v0-nrowan"
+    second = train("CartPole-v0", steps=20, resume=True, **same)
+    assert (second.path, second.steps) == (first.path, 20)

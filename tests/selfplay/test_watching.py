@@ -100,15 +100,13 @@ def test_no_display_is_explained(run, monkeypatch, capsys):
     assert "no display" in capsys.readouterr().err
 
 
-def test_mistakes_are_explained(run, tmp_path, capsys, monkeypatch):
+def test_mistakes_are_explained(run, tmp_path, capsys):
     blind, gif = str(tmp_path / "blind"), tmp_path / "a.gif"
     train(Bidding, out=blind, steps=6, progress=False)
-    monkeypatch.setitem(sys.modules, "pygame", None)
     for words, message in [
         ([blind, "--gif", gif], "cannot draw"),
         ([run, "--gif", gif, "--game", "Player.x86_64"], "Unity scene"),
         ([run, "--gif", run / "config.yaml"], "ends in .gif"),
-        ([run], "sparring[pictures]"),
     ]:
         assert main(["watch", *map(str, words)]) == 1
         assert message in capsys.readouterr().err

@@ -390,7 +390,7 @@ class Spoilt(Script):
         (2, {"reward": np.nan}, "Actor 1, at step 2, got a reward of NaN"),
         (2, {"reward": np.inf}, "Actor 1, at step 2, got a reward of infinity"),
         (2, {"reward": [1, 2]}, "Actor 1's reward has 2 values, not 1"),
-        (2, {"reward": "1"}, "Actor 1's reward must be numeric"),
+        (2, {"reward": "1"}, "Actor 1's reward must be numbers"),
         (1, {"state": [0, 0]}, "Actor 1's state has 2 values, not 4"),
         (1, {"state": [0, [0, 0], 0]}, "Actor 1's state has rows of different lengths"),
         (2, {"mask": [0] * CHOICES}, "Actor 1, at step 2, has every action of branch 0 masked"),

@@ -182,6 +182,13 @@ class Requests:
     def empty(cls, spec: Spec) -> Self:
         return cls(NO_SLOTS, Observations.blank(spec, 0))
 
+    @classmethod
+    def join(cls, parts: Sequence["Requests"]) -> Self:
+        return cls(
+            np.concatenate([part.slots for part in parts]),
+            Observations.join([part.observations for part in parts]),
+        )
+
     def take(self, rows: Ints | Bools) -> "Requests":
         return Requests(self.slots[rows], self.observations.take(rows))
 
@@ -201,6 +208,16 @@ class Outcomes:
         flags = np.empty(0, np.bool_)
         return cls(NO_SLOTS, np.empty(0, np.float32), Observations.blank(spec, 0), flags, flags)
 
+    @classmethod
+    def join(cls, parts: Sequence["Outcomes"]) -> Self:
+        return cls(
+            np.concatenate([part.slots for part in parts]),
+            np.concatenate([part.rewards for part in parts]),
+            Observations.join([part.observations for part in parts]),
+            np.concatenate([part.terminated for part in parts]),
+            np.concatenate([part.truncated for part in parts]),
+        )
+
     def take(self, rows: Ints | Bools) -> "Outcomes":
         return Outcomes(
             self.slots[rows],
@@ -219,6 +236,15 @@ class Events:
     requests: Requests
     cancelled: Ints = field(default_factory=lambda: NO_SLOTS)
     """Slots whose open episode was dropped, with any action that still awaited its outcome."""
+
+    @classmethod
+    def join(cls, parts: Sequence["Events"]) -> Self:
+        """One block of each kind, in new arrays."""
+        return cls(
+            Outcomes.join([part.outcomes for part in parts]),
+            Requests.join([part.requests for part in parts]),
+            np.concatenate([part.cancelled for part in parts]),
+        )
 
 
 Tick: TypeAlias = Mapping[str, Events]

@@ -1,9 +1,10 @@
-"""Build the library that a C# program references."""
+"""`sparring dotnet`"""
 
 import argparse
 from pathlib import Path
 
 from sparring.errors import InputError
+from sparring.runs.messages import say
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -26,5 +27,5 @@ def run(arguments: argparse.Namespace) -> int:
             write_atomically(folder / file.name, file.read_bytes())
     except OSError as error:
         raise InputError(f"Cannot write to the folder {folder}: {error.strerror}.") from None
-    print(f"Wrote {folder / library.name}")
+    say(f"Wrote {folder / library.name}")
     return 0

@@ -4,17 +4,11 @@ import argparse
 import json
 from dataclasses import asdict
 
-from sparring.cli.shell import count, stdout_kept_clean
+from sparring.cli.shell import count, stdout_kept_clean, whole_number
 from sparring.errors import InputError
 from sparring.runs.messages import say
 
 OPENING_HELP = "random moves with which each actor starts a match, so that matches differ"
-
-
-def whole_number(text: str) -> int:
-    if not text.isdecimal():
-        raise argparse.ArgumentTypeError(f"it must be 0 or a greater whole number, not {text!r}")
-    return int(text)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

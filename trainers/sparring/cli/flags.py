@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from typing import Any, Literal, get_args, get_origin
 
 from sparring.errors import InputError
-from sparring.runs.settings import ALGORITHM_DEFAULTS, GROUPS, Group, Settings
+from sparring.runs.defaults import ALGORITHM_DEFAULTS
+from sparring.runs.settings import GROUPS, Group, Settings
 
 _LISTS = ("discrete", "reward_bounds")
 

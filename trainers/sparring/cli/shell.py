@@ -63,6 +63,12 @@ def count(text: str) -> int:
     return int(text)
 
 
+def whole_number(text: str) -> int:
+    if not text.isdecimal():
+        raise argparse.ArgumentTypeError(f"it must be 0 or a greater whole number, not {text!r}")
+    return int(text)
+
+
 def _message(error: BaseException) -> str:
     if isinstance(error, MemoryError):
         return "There is not enough memory. Lower buffer_size, batch_size or num_envs."

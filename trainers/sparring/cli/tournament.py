@@ -5,8 +5,8 @@ import json
 from dataclasses import asdict
 from pathlib import Path
 
-from sparring.cli.evaluate import OPENING_HELP, whole_number
-from sparring.cli.shell import count, stdout_kept_clean
+from sparring.cli.evaluate import OPENING_HELP
+from sparring.cli.shell import count, stdout_kept_clean, whole_number
 from sparring.runs.messages import say
 
 

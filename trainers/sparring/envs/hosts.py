@@ -61,7 +61,7 @@ class Failure:
 
 def pack_opener(opener: Opener) -> bytes:
     """By value where need be, so that a game defined in the user's script travels too."""
-    import cloudpickle  # type: ignore[import-untyped, unused-ignore]
+    import cloudpickle
 
     try:
         return bytes(cloudpickle.dumps(opener))

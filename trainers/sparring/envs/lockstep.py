@@ -7,6 +7,7 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import ArrayLike
 
+from sparring.checks import require_numbers
 from sparring.contract import (
     DEFAULT_BEHAVIOR,
     NO_SLOTS,
@@ -138,15 +139,9 @@ class LockStepEnvironment(Environment):
             parts.append(outcomes)
             if over:
                 copy.game.reset()
-        return self._tick(
-            Outcomes(
-                self._slots([part.slots for part in parts]),
-                np.concatenate([part.rewards for part in parts]),
-                Observations.join([part.observations for part in parts]),
-                np.concatenate([part.terminated for part in parts]),
-                np.concatenate([part.truncated for part in parts]),
-            )
-        )
+        joined = Outcomes.join(parts)
+        joined.slots = self._slots([part.slots for part in parts])
+        return self._tick(joined)
 
     def seats(self, behavior: str) -> Seats:
         team = getattr(self._copies[0].game, "team", int)
@@ -182,11 +177,9 @@ def _require_methods(game: object) -> None:
 
 def _flat(values: Any, size: int, what: str, actor: int) -> Any:
     try:
-        array = np.asarray(values)
-    except ValueError:
-        raise GameError(f"Actor {actor}'s {what} has rows of different lengths.") from None
-    if array.dtype.kind not in "biuf":
-        raise GameError(f"Actor {actor}'s {what} must be numeric, not {values!r:.60}.")
+        array = require_numbers(what, values)
+    except InputError as error:
+        raise GameError(f"Actor {actor}'s {error}") from None
     if array.size != size:
         raise GameError(f"Actor {actor}'s {what} has {array.size} values, not {size}.")
     return array.ravel()

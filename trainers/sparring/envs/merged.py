@@ -17,7 +17,6 @@ from sparring.contract import (
     Events,
     Floats,
     Ints,
-    Observations,
     Outcomes,
     Requests,
     Seats,
@@ -32,7 +31,7 @@ MAX_RESTARTS = 3
 STEPS_TO_FORGIVE = 10_000
 """A host that has run this long is sound, and its earlier losses no longer count."""
 
-logger = logging.getLogger(__name__)
+_log = logging.getLogger("sparring")
 
 
 @dataclass(slots=True)
@@ -142,27 +141,24 @@ class MergedEnvironment(Environment):
         return replies
 
     def _gather(self) -> Tick:
-        parts: dict[str, list[tuple[Ints, Events]]] = defaultdict(list)
+        parts: dict[str, list[Events]] = defaultdict(list)
         requests: dict[str, int] = defaultdict(int)
         for share, news in zip(self._shares, self._receive(self._shares), strict=True):
             share.steps_since_loss += 1
             if isinstance(news, HostLostError):
                 for behavior, slots in share.slots.items():
-                    spec, dropped = (
-                        self.specs[behavior],
-                        np.flatnonzero(self._open[behavior][slots]),
-                    )
-                    events = Events(Outcomes.empty(spec), Requests.empty(spec), dropped)
-                    parts[behavior].append((slots, events))
+                    spec, dropped = self.specs[behavior], slots[self._open[behavior][slots]]
+                    nothing = Outcomes.empty(spec), Requests.empty(spec)
+                    parts[behavior].append(Events(*nothing, dropped))
                 news = self._replace(share, news)
             self._learn(share, news)
             share.rows = {}
             for behavior, events in news.tick.items():
-                parts[behavior].append((share.slots[behavior], events))
+                parts[behavior].append(_renumbered(events, share.slots[behavior]))
                 if count := len(events.requests.slots):
                     share.rows[behavior] = slice(requests[behavior], requests[behavior] + count)
                     requests[behavior] += count
-        tick = {behavior: _join(pieces) for behavior, pieces in parts.items()}
+        tick = {behavior: Events.join(pieces) for behavior, pieces in parts.items()}
         for behavior, events in tick.items():
             is_open, outcomes = self._open[behavior], events.outcomes
             is_open[outcomes.slots] = ~(outcomes.terminated | outcomes.truncated)
@@ -183,7 +179,7 @@ class MergedEnvironment(Environment):
                     f"A worker was lost {share.losses} times in a short while ({reply}). "
                     "Run the game without workers to see whether it crashes or runs out of memory."
                 )
-            logger.warning("A worker was lost (%s). Its games restart on a new one.", reply)
+            _log.warning("A worker was lost (%s). Its games restart on a new one.", reply)
             share.host.finish()
             share.host = self._start_host()
             seed = int(self._random.integers(2**31))
@@ -221,20 +217,11 @@ class MergedEnvironment(Environment):
         return share.arenas.get(theirs, -1)
 
 
-def _join(parts: Sequence[tuple[Ints, Events]]) -> Events:
-    """One block of each kind, in new arrays, with every part's slots looked up in its table."""
-    outcomes = [events.outcomes for _, events in parts]
+def _renumbered(events: Events, slots: Ints) -> Events:
+    """With a host's slots looked up in its table of ours."""
+    old, requests = events.outcomes, events.requests
     return Events(
-        Outcomes(
-            np.concatenate([slots[events.outcomes.slots] for slots, events in parts]),
-            np.concatenate([block.rewards for block in outcomes]),
-            Observations.join([block.observations for block in outcomes]),
-            np.concatenate([block.terminated for block in outcomes]),
-            np.concatenate([block.truncated for block in outcomes]),
-        ),
-        Requests(
-            np.concatenate([slots[events.requests.slots] for slots, events in parts]),
-            Observations.join([events.requests.observations for _, events in parts]),
-        ),
-        np.concatenate([slots[events.cancelled] for slots, events in parts]),
+        Outcomes(slots[old.slots], old.rewards, old.observations, old.terminated, old.truncated),
+        Requests(slots[requests.slots], requests.observations),
+        slots[events.cancelled],
     )

@@ -11,6 +11,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from sparring.checks import require_numbers
 from sparring.contract import Bools, Floats, Observations, Sensor, Spec
 from sparring.errors import InputError
 
@@ -48,22 +49,13 @@ def _pick(value: Any, whole: str, path: Path) -> Any:
     return value
 
 
-def _numbers(value: Any, name: str) -> NDArray[Any]:
-    try:
-        array = np.asarray(value)
-    except ValueError:
-        raise MisfitError(f"The {name} has rows of different lengths.") from None
-    if array.dtype.kind not in "biuf":
-        raise MisfitError(f"The {name} must be numbers, not {value!r:.60}.")
-    return array
-
-
 class _Part:
     """One leaf of the observation space: a sensor, and its columns in a row."""
 
     def __init__(self, path: Path, node: Node, first_column: int) -> None:
         self.path = path
         self.name = _name("observation", path)
+        self._subject = f"The {self.name}"
         self.node = node
         self.shape = tuple(node["shape"])
         if node["kind"] == "image":
@@ -79,7 +71,9 @@ class _Part:
         self._columns = slice(first_column, first_column + self.sensor.size)
 
     def read(self, observation: Any) -> NDArray[Any]:
-        return _numbers(_pick(observation, "observation", self.path), self.name)
+        return require_numbers(
+            self._subject, _pick(observation, "observation", self.path), MisfitError
+        )
 
     def write(self, observation: Any, target: Observations) -> None:
         rows = target.vectors.shape[:-1]
@@ -183,7 +177,10 @@ class ActionLayout:
         rows = target.shape[:-1]
         if isinstance(mask, Mapping | tuple):
             mask = tuple(_pick(mask, "action mask", path) for path in self._choices)
-        pieces = [_numbers(piece, "action mask") for piece in _mask_pieces(mask, bool(rows))]
+        pieces = [
+            require_numbers("The action mask", piece, MisfitError)
+            for piece in _mask_pieces(mask, bool(rows))
+        ]
         if (
             any(piece.shape[: len(rows)] != rows for piece in pieces)
             or sum(piece.size for piece in pieces) != target.size
@@ -279,7 +276,9 @@ class SpaceCodec:
         if not self.spec.spaces:
             rank = 1 + (self.spec.frames > 1) + len(layout.parts[0].shape)
             wrapped = (
-                sequence and len(batch) == 1 and _numbers(batch[0], "observation").ndim == rank
+                sequence
+                and len(batch) == 1
+                and require_numbers("The observation", batch[0]).ndim == rank
             )
             if len(layout.parts) == 1:
                 return (batch[0] if wrapped else batch), False

@@ -27,6 +27,14 @@ def require_fit(behavior: str, trained: Spec, found: Spec) -> None:
         )
 
 
+def require_policy(owner: str, models: Mapping[str, Model], behavior: str, found: Spec) -> None:
+    if behavior not in models:
+        raise InputError(
+            f"{owner} has no policy for the behaviour '{behavior}'.{suggestion(behavior, models)}"
+        )
+    require_fit(behavior, models[behavior].spec, found)
+
+
 def held_out_seed(seed: int) -> int:
     """Not the seed with which a run of that number trained."""
     return (seed + 1_000_003) % 2**31
@@ -44,12 +52,7 @@ def play(
         actions: dict[str, Floats] = {}
         for name, events in tick.items():
             if name not in checked:
-                if name not in models:
-                    raise InputError(
-                        f"The run has no policy for the behaviour '{name}'."
-                        + suggestion(name, models)
-                    )
-                require_fit(name, models[name].spec, environment.specs[name])
+                require_policy("The run", models, name, environment.specs[name])
                 checked.add(name)
             model = models[name]
             screen_outcomes(events.outcomes, model.spec, step)

@@ -10,11 +10,11 @@ from typing import Any
 from sparring.contract import Environment
 from sparring.envs.options import GameOptions
 from sparring.errors import InputError
-from sparring.runs.settings import Settings, UnitySettings
+from sparring.runs.settings import Settings
+from sparring.runs.unity import EDITOR, is_base_env, is_unity, open_base_env, open_scene
 from sparring_bridge.examples import EXAMPLES
 from sparring_bridge.game_files import SUFFIXES as CSHARP_SUFFIXES
 
-_PLAYER_SUFFIXES = (".x86_64", ".x86", ".exe", ".app", ".sh", ".cmd", ".bat")
 _IN_MEMORY = "<{}>"
 
 
@@ -25,20 +25,12 @@ def game_name(game: object) -> str:
         file, colon, member = name.rpartition(":")
         if file.endswith(".py"):
             return f"{Path(file).expanduser().resolve()}{colon}{member}"
-        is_file = name.lower().endswith(CSHARP_SUFFIXES) or (is_unity(name) and name != "unity")
+        is_file = name.lower().endswith(CSHARP_SUFFIXES) or (is_unity(name) and name != EDITOR)
         return str(Path(name).expanduser().absolute()) if is_file else name
     module, member = getattr(game, "__module__", ""), getattr(game, "__qualname__", "")
     if module != "__main__" and getattr(sys.modules.get(module), member, None) is game:
         return f"{module}:{member}"
     return _IN_MEMORY.format(getattr(game, "__name__", type(game).__name__).strip("<>"))
-
-
-def is_unity(name: str) -> bool:
-    if name == "unity" or name.lower().rstrip("/\\").endswith(_PLAYER_SUFFIXES):
-        return True
-    path = Path(name)
-    has_folder = name != path.name
-    return has_folder and not path.suffix and ":" not in path.name and path.is_file()
 
 
 def can_open_twice(settings: Settings, game: object) -> bool:
@@ -102,24 +94,9 @@ def _open_here(
 
             return open_csharp_game(name, options)
         if is_unity(name):
-            from sparring_unity.environment import open_unity
-            from sparring_unity.options import UnityOptions
-
-            own = settings.model_dump(include=set(UnitySettings.model_fields))
-            return open_unity(
-                name,
-                UnityOptions(
-                    num_envs=num_envs,
-                    seed=settings.seed,
-                    side_channels=side_channels,
-                    log_folder=log_folder,
-                    **own,
-                ),
-            )
-    if hasattr(type(game), "behavior_specs"):
-        from sparring_unity.base_env import from_base_env
-
-        return from_base_env(game)
+            return open_scene(name, settings, num_envs, side_channels, log_folder)
+    if is_base_env(game):
+        return open_base_env(game)
     from sparring.envs.python_games import open_python_game
 
     return open_python_game(game, options)

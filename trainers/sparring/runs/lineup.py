@@ -10,11 +10,11 @@ from sparring.engines.architecture import Architecture
 from sparring.errors import InputError, suggestion
 from sparring.runs.episodes import EpisodeTally, RewardMetric
 from sparring.runs.evaluation import require_fit
-from sparring.runs.games import is_unity
 from sparring.runs.learners import Learner, learner_class
 from sparring.runs.networks import architecture_for
 from sparring.runs.policy import open_checkpoint
 from sparring.runs.settings import Settings
+from sparring.runs.unity import is_unity
 from sparring.storage import State
 
 _log = logging.getLogger("sparring")

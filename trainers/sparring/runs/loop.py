@@ -12,21 +12,21 @@ import numpy as np
 
 from sparring.contract import Environment, Floats, Tick
 from sparring.errors import DivergedError, GameClosedError
-from sparring.runs.callbacks import Callback, Ending, Extension, Metrics, Result
+from sparring.runs.callbacks import Callback, Ending, Extension, Result
 from sparring.runs.checkpoints import CheckpointWriter
+from sparring.runs.clock import Clock
 from sparring.runs.episodes import RewardMetric
 from sparring.runs.interrupts import Interrupts
 from sparring.runs.learners import Learner
 from sparring.runs.lineup import Lineup
 from sparring.runs.resolving import as_layer
+from sparring.runs.rows import Rows, following
 from sparring.runs.settings import Settings
 from sparring.runs.testing import Examiner
 from sparring.storage import State
 
 _PULSE_SECONDS = 0.1
 _CHECKPOINT_SECONDS = 60.0
-_PHASES = ("total", "game", "updating", "testing", "saving")
-
 _log = logging.getLogger("sparring")
 
 
@@ -55,15 +55,14 @@ class Loop:
         self._lineup = Lineup(settings, metric, lambda: self.environment, saved)
         self.learners = self._lineup.learners
         self._present: dict[str, Learner] = {}
-        self._last_rows = {name: (each.steps, 0.0) for name, each in self.learners.items()}
-        self._spent: dict[str, float] = saved["seconds"] if saved else dict.fromkeys(_PHASES, 0.0)
+        self._clock = Clock(saved["seconds"] if saved else None)
+        self._rows = Rows(self.learners, self._extensions, self._clock)
         self._directory: str = saved["directory"] if saved else str(Path.cwd())
         self._saved_at = self.steps if saved else -1
         self._tested_at = self.steps
         self._ending: Ending | None = None
         self._test_wanted = self._checkpoint_wanted = self._reset_wanted = False
         self._next_chore = 0.0
-        self._started = perf_counter()
         for extension in self._extensions:
             if saved and extension.name in saved["extensions"]:
                 extension.load_state(saved["extensions"][extension.name])
@@ -71,7 +70,7 @@ class Loop:
 
     @property
     def seconds(self) -> float:
-        return self._spent["total"] + perf_counter() - self._started
+        return self._clock.seconds
 
     def game_seed(self) -> int:
         """A resumed run must not replay the episodes that it began with."""
@@ -98,13 +97,13 @@ class Loop:
 
     def run(self, checkpoints: CheckpointWriter) -> Result:
         self._checkpoints = checkpoints
-        self._started = perf_counter()
+        self._clock.start()
         with self.interrupts.caught():
             # The checkpoint comes first, so that whatever a kill leaves behind can be resumed.
             self._write_checkpoint()
             for extension in self._extensions:
                 extension.on_start()
-            self._last_rows = {n: (e.steps, self.seconds) for n, e in self.learners.items()}
+            self._rows.start()
             try:
                 self._train()
             except KeyboardInterrupt:
@@ -132,7 +131,7 @@ class Loop:
 
     def _train(self) -> None:
         present, environment, interrupts = self._present, self.environment, self.interrupts
-        tick, next_pulse = self._tick, 0.0
+        tick, next_pulse, spent = self._tick, 0.0, self._clock.spent
         for callback in self._callbacks:
             callback.before_training(self.steps)
         while True:
@@ -164,14 +163,14 @@ class Loop:
             finally:
                 interrupts.at_once = False
             now = perf_counter()
-            self._spent["game"] += now - before
+            spent["game"] += now - before
             if now >= next_pulse:
                 next_pulse = now + _PULSE_SECONDS
                 self._pulse()
 
     def _meet(self, name: str) -> Learner:
         learner = self._present[name] = self._lineup.learner_for(name)
-        self._last_rows.setdefault(name, (0, self.seconds))
+        self._rows.meet(name)
         self._next_chore = 0
         return learner
 
@@ -184,7 +183,7 @@ class Loop:
 
     def _do_chores(self, tick: Tick) -> Tick:
         """Tests, metrics, checkpoints and endings. Sets the step at which one may next be due."""
-        settings, learners = self.settings, self._present
+        settings, learners, rows = self.settings, self._present, self._rows
         idle = bool(learners) and not any(each.learning for each in learners.values())
         if self.interrupts.signal:
             self._ending = "interrupt"
@@ -195,22 +194,22 @@ class Loop:
         if self._reset_wanted and not self._ending:
             tick = self._reset()
         last_test = self._ending == "steps" and settings.test_every and self.steps > self._tested_at
-        due = self.steps >= _following(self._tested_at, settings.test_every)
+        due = self.steps >= following(self._tested_at, settings.test_every)
         testing = (self._test_wanted or due or last_test) and self._ending != "interrupt"
         if testing:
             tick = self._test(tick)
-        rows_due = [n for n, each in learners.items() if testing or self._until_row(n, each) <= 0]
-        self._write_rows(rows_due)
-        due = self.steps >= _following(self._saved_at, settings.checkpoint_every)
+        self._write_rows([name for name in learners if testing or rows.steps_until_due(name) <= 0])
+
+        due = self.steps >= following(self._saved_at, settings.checkpoint_every)
         if (due or self._checkpoint_wanted) and not self._ending:
             self._checkpoint(last=False)
 
-        waits = [self._until_row(name, each) for name, each in learners.items() if each.learning]
+        waits = [rows.steps_until_due(name) for name, each in learners.items() if each.learning]
         waits += [each.budget - each.steps for each in learners.values() if each.learning]
         self._next_chore = min(
             settings.steps,
-            _following(self._tested_at, settings.test_every),
-            _following(self._saved_at, settings.checkpoint_every),
+            following(self._tested_at, settings.test_every),
+            following(self._saved_at, settings.checkpoint_every),
             self.steps + min(patience, min(waits, default=1)),
         )
         return tick
@@ -225,23 +224,18 @@ class Loop:
         finally:
             self.interrupts.at_once = False
 
-    def _until_row(self, name: str, learner: Learner) -> float:
-        every = learner.settings.summary_every or min(100_000, max(100, learner.budget // 100))
-        return _following(self._last_rows[name][0], every) - learner.steps
-
     def _test(self, tick: Tick) -> Tick:
-        started = perf_counter()
         self._test_wanted, self._tested_at = False, self.steps
-        for callback in self._callbacks:
-            callback.before_test(self.steps)
-        self.interrupts.at_once = True
-        try:
-            scores, borrowed = self._examiner.test()
-            if borrowed:
-                tick = self._reset()
-        finally:
-            self.interrupts.at_once = False
-            self._spent["testing"] += perf_counter() - started
+        with self._clock.timing("testing"):
+            for callback in self._callbacks:
+                callback.before_test(self.steps)
+            self.interrupts.at_once = True
+            try:
+                scores, borrowed = self._examiner.test()
+                if borrowed:
+                    tick = self._reset()
+            finally:
+                self.interrupts.at_once = False
         target = self.settings.target_score
         if target is not None and all(score.mean_return >= target for score in scores.values()):
             self._ending = "target"
@@ -253,23 +247,10 @@ class Loop:
         return tick
 
     def _write_rows(self, names: Sequence[str], ask_game: bool = True) -> None:
-        names = [name for name in names if self.learners[name].steps > self._last_rows[name][0]]
+        names = [name for name in names if self._rows.has_news(name)]
         statistics = self.environment.take_statistics() if names and ask_game else {}
         for name in names:
-            learner, (steps_before, then), now = (
-                self.learners[name],
-                self._last_rows[name],
-                self.seconds,
-            )
-            self._last_rows[name] = learner.steps, now
-            speed = (learner.steps - steps_before) / max(now - then, 1e-9)
-            figures = statistics | {"seconds": now, "steps_per_second": speed}
-            figures |= learner.take_figures()
-            for extension in self._extensions:
-                figures |= extension.figures(name)
-            row = Metrics(
-                name, learner.steps, learner.episodes, figures.get("mean_return"), figures
-            )
+            row = self._rows.take(name, statistics)
             for callback in self._callbacks:
                 if callback.on_metrics(row):
                     self._ending = self._ending or "callback"
@@ -281,11 +262,10 @@ class Loop:
             self._checkpoint(last=True)
 
     def _checkpoint(self, last: bool) -> None:
-        started = perf_counter()
-        self._write_checkpoint()
-        for extension in self._extensions:
-            extension.on_checkpoint(last)
-        self._spent["saving"] += perf_counter() - started
+        with self._clock.timing("saving"):
+            self._write_checkpoint()
+            for extension in self._extensions:
+                extension.on_checkpoint(last)
 
     def _write_checkpoint(self) -> None:
         self._checkpoint_wanted, self._saved_second = False, self.seconds
@@ -302,11 +282,11 @@ class Loop:
         self._saved_at = self.steps
 
     def _seconds_by_phase(self) -> dict[str, float]:
-        updating = sum(learner.updating_seconds for learner in self.learners.values())
-        return self._spent | {"total": self.seconds, "updating": self._spent["updating"] + updating}
+        return self._clock.by_phase(sum(each.updating_seconds for each in self.learners.values()))
 
     def _result(self) -> Result:
         spent = self._seconds_by_phase()
+        not_collecting = spent["updating"] + spent["testing"] + spent["saving"]
         returns = [each for learner in self.learners.values() for each in learner.recent_returns]
         return Result(
             self._ending or "steps",
@@ -314,17 +294,9 @@ class Loop:
             sum(learner.episodes for learner in self.learners.values()),
             fmean(returns) if returns else None,
             self._examiner.best_return,
-            collecting_seconds=spent["total"]
-            - spent["updating"]
-            - spent["testing"]
-            - spent["saving"],
+            collecting_seconds=spent["total"] - not_collecting,
             game_seconds=spent["game"],
             updating_seconds=spent["updating"],
             testing_seconds=spent["testing"],
             saving_seconds=spent["saving"],
         )
-
-
-def _following(step: int, every: int | None) -> float:
-    """The first multiple of `every` after `step`."""
-    return (step // every + 1) * every if every else math.inf

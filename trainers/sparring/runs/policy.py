@@ -18,6 +18,7 @@ from sparring.runs.folder import RunFolder
 from sparring.runs.games import game_name, open_game
 from sparring.runs.resolving import resolve
 from sparring.runs.settings import Settings
+from sparring.runs.unity import restore_parameters, saved_curriculum
 from sparring.storage import State
 
 
@@ -31,7 +32,7 @@ class Policy:
         self.models = models
         self._settings: State = state["settings"]
         self._directory: str = state["directory"]
-        self._curriculum: State | None = state.get("extensions", {}).get("curriculum")
+        self._curriculum = saved_curriculum(state.get("extensions", {}))
         self._codecs = {name: SpaceCodec(model.spec) for name, model in models.items()}
 
     @property
@@ -74,10 +75,7 @@ class Policy:
         elif game_name(game) != self._settings["game"]:
             changes = {"game": game_name(game), "type": None, "actors": None} | changes
         environment = open_game(self.settings(**changes), render=render)
-        if self._curriculum and hasattr(environment, "set_parameters"):
-            from sparring_unity.learn.curriculum import saved_parameters
-
-            environment.set_parameters(saved_parameters(self._curriculum))
+        restore_parameters(environment, self._curriculum)
         return environment
 
 

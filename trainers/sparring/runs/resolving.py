@@ -7,14 +7,15 @@ from typing import Any, TypeAlias, TypeVar
 from pydantic import ValidationError
 
 from sparring.errors import InputError, suggestion
+from sparring.runs.defaults import defaults_for
 from sparring.runs.presets import preset_settings
 from sparring.runs.settings import (
-    ALGORITHM_DEFAULTS,
     ALGORITHM_GROUPS,
     FIXED_FOR_A_RUN,
     RUN_GROUPS,
     BehaviorSettings,
     Group,
+    SelfPlaySettings,
     Settings,
 )
 
@@ -54,6 +55,11 @@ def as_layer(settings: Settings) -> dict[str, Any]:
 
 def last_given(layers: Sequence[Layer], key: str) -> Any:
     return next((each[key] for each in reversed(layers) if each.get(key) is not None), None)
+
+
+def chosen_algo(layers: Sequence[Layer]) -> str:
+    """The one that is given, or else the preset's."""
+    return str(last_given(layers, "algo") or _preset(layers).get("algo", "ppo"))
 
 
 def _keys(groups: Sequence[type[Group]]) -> set[str]:
@@ -110,7 +116,7 @@ def _merge(layers: Sequence[Layer]) -> Settings:
 
 
 def _checked(kind: type[Checked], values: Layer, prefix: str) -> Checked:
-    defaults = ALGORITHM_DEFAULTS.get(str(values.get("algo", "ppo")), {})
+    defaults = defaults_for(str(values.get("algo", "ppo")), _asks_for_self_play(values))
     try:
         settings = kind.model_validate({**defaults, **values})
     except ValidationError as error:
@@ -119,6 +125,13 @@ def _checked(kind: type[Checked], values: Layer, prefix: str) -> Checked:
     if settings.reward_bounds and settings.reward_bounds[0] >= settings.reward_bounds[1]:
         raise InputError(f"{prefix}reward_bounds must be the lowest return, then a higher one.")
     return settings
+
+
+def _asks_for_self_play(values: Layer) -> bool:
+    try:
+        return SelfPlaySettings(self_play=values.get("self_play", False)).self_play
+    except ValidationError:  # It is reported later, with the other bad values.
+        return False
 
 
 def _problem(kind: type[BehaviorSettings], prefix: str, details: Mapping[str, Any]) -> str:

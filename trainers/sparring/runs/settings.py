@@ -1,20 +1,11 @@
 """Every setting of a run. Flags, config keys, `train()` keywords and the manual come from here."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from decimal import Decimal, InvalidOperation
 from os import PathLike, fspath
 from typing import Annotated, Any, Literal, TypeAlias
 
-from pydantic import (
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
-    Field,
-    JsonValue,
-    ValidationError,
-    model_validator,
-)
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, JsonValue
 
 
 def _number(value: Any) -> Any:
@@ -279,14 +270,6 @@ class BehaviorSettings(
 ):
     """How one behaviour learns."""
 
-    @model_validator(mode="before")
-    @classmethod
-    def _over_self_play_defaults(cls, values: dict[str, Any]) -> dict[str, Any]:
-        with suppress(ValidationError):  # The field itself reports a bad value.
-            if SelfPlaySettings(self_play=values.get("self_play", False)).self_play:
-                return SELF_PLAY_DEFAULTS.get(str(values.get("algo", "ppo")), {}) | values
-        return values
-
 
 class Settings(BehaviorSettings, UnitySettings, ClassSettings, GameSettings, RunSettings):
     """A whole run. Behaviours with no section of their own learn by the top-level settings."""
@@ -311,44 +294,6 @@ GROUPS: tuple[type[Group], ...] = (
     SelfPlaySettings,
 )
 ALGORITHM_GROUPS = {algo: (*groups, SelfPlaySettings) for algo, groups in ALGORITHM_GROUPS.items()}
-
-_Q_DEFAULTS: dict[str, Any] = {
-    "hidden_size": 128,
-    "activation": "relu",
-    "learning_rate": 5e-4,
-    "max_grad_norm": 10.0,
-    "buffer_size": 100_000,
-}
-# Noise explores less than epsilon does, and long n-step returns then lock in the first policy.
-_NOISY_DEFAULTS = _Q_DEFAULTS | {
-    "n_step": 2,
-    "normalize": False,
-    "dueling": False,
-    "target_update_every": 250,
-}
-ALGORITHM_DEFAULTS: dict[str, dict[str, Any]] = {
-    "ppo": {},
-    "dqn": _Q_DEFAULTS,
-    "noisy-dqn": _NOISY_DEFAULTS,
-    "nrowan": _NOISY_DEFAULTS,
-    "reinforce": {"learning_rate": 3e-3, "buffer_size": 1000},
-}
-"""Where an algorithm's defaults differ from PPO's, which stand above."""
-
-SELF_PLAY_DEFAULTS: dict[str, dict[str, Any]] = {
-    "ppo": {
-        "hidden_size": 128,
-        "activation": "relu",
-        "learning_rate": 2e-3,
-        "final_learning_rate": 0.0,
-        "buffer_size": 2048,
-        "batch_size": 256,
-        "epochs": 4,
-        "entropy_weight": 0.02,
-        "gae_lambda": 0.8,
-    },
-}
-"""Where self-play needs other defaults than those above. `ALGORITHM_DEFAULTS` beats them."""
 
 FIXED_FOR_A_RUN = (
     "algo",

@@ -17,15 +17,16 @@ from sparring.runs.config_file import read_config, to_yaml
 from sparring.runs.console import Console, compiling_announced
 from sparring.runs.episodes import REWARD_METRICS, RewardMetric
 from sparring.runs.folder import RunFolder
-from sparring.runs.games import can_open_twice, game_name, is_unity, open_game
+from sparring.runs.games import can_open_twice, game_name, open_game
 from sparring.runs.loop import Loop
 from sparring.runs.messages import log_printed
 from sparring.runs.metrics import MetricsWriter
 from sparring.runs.policy import Policy, find_modules_in
-from sparring.runs.resolving import Layer, as_layer, last_given, resolve
+from sparring.runs.resolving import Layer, as_layer, chosen_algo, last_given, resolve
 from sparring.runs.selfplay.extension import SelfPlay, SelfPlayExaminer, uses_self_play
 from sparring.runs.settings import Settings
 from sparring.runs.testing import Examiner
+from sparring.runs.unity import model_writers, require_curriculum
 from sparring.storage import write_atomically
 
 _log = logging.getLogger("sparring")
@@ -97,12 +98,12 @@ def run_training(
             if checkpoint_files(folder):
                 stack.enter_context(folder.lock())
             resumed, saved = latest_checkpoint(folder, with_rows=True)
-            _require_its_parameters(saved["extensions"], callbacks)
+            require_curriculum(saved["extensions"], callbacks)
             find_modules_in(saved["directory"])
             settings = resolve(layers, saved["settings"])
         else:
             settings = resolve(layers)
-            folder = _folder([*layers, {"algo": settings.algo}], existing=force)
+            folder = _folder(layers, existing=force)
             folder.require_free(force)
 
         environment = stack.enter_context(opener(settings, folder))
@@ -112,7 +113,7 @@ def run_training(
         examiner = (SelfPlayExaminer if self_play else Examiner)(folder, open_copy)
         listeners = [_Papers(folder), MetricsWriter(folder, settings.log_episodes), *callbacks]
         listeners += [SelfPlay(folder)] if self_play else []
-        listeners += _unity_models(settings, game, folder, callbacks)
+        listeners += model_writers(settings, game, folder, callbacks)
         listeners += [Console(folder)] if progress else []
         for listener in (examiner, *listeners):
             if isinstance(listener, Extension):
@@ -136,28 +137,10 @@ def run_training(
     return policy
 
 
-def _require_its_parameters(saved: Layer, callbacks: Sequence[Callback]) -> None:
-    given = {each.name for each in callbacks if isinstance(each, Extension)}
-    if saved.get("curriculum", {}).get("values") and "curriculum" not in given:
-        raise InputError("This run has environment_parameters. Resume it with sparring-learn.")
-
-
-def _unity_models(
-    settings: Settings, game: object, folder: RunFolder, callbacks: Sequence[Callback]
-) -> list[Extension]:
-    """A Unity run leaves models for Behavior Parameters. sparring-learn brings its own writer."""
-    if not is_unity(settings.game or "") and not hasattr(type(game), "behavior_specs"):
-        return []
-    from sparring_unity.learn.models import ModelWriter
-
-    return [] if any(isinstance(each, ModelWriter) for each in callbacks) else [ModelWriter(folder)]
-
-
 def _folder(layers: Sequence[Layer], existing: bool) -> RunFolder:
     if (out := last_given(layers, "out")) is not None:
         return RunFolder(str(out))
-    algo = last_given(layers, "algo") or "ppo"
-    return RunFolder.by_default(str(last_given(layers, "game")), str(algo), existing)
+    return RunFolder.by_default(str(last_given(layers, "game")), chosen_algo(layers), existing)
 
 
 class _Papers(Extension):

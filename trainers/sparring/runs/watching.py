@@ -17,9 +17,9 @@ from sparring.errors import InputError
 from sparring.runs.checkpoints import checkpoint_files
 from sparring.runs.evaluation import play, require_fit
 from sparring.runs.folder import RunFolder
-from sparring.runs.games import is_unity
 from sparring.runs.policy import Policy, load
 from sparring.runs.selfplay.referee import Referee
+from sparring.runs.unity import is_unity
 from sparring.storage import write_atomically
 
 MOST_GIF_FRAMES = 1000
@@ -167,12 +167,8 @@ class Window:
 @contextmanager
 def open_window() -> Iterator[Window]:
     os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
-    try:
-        import pygame
-    except ImportError:
-        raise InputError(
-            "A window needs PyGame. Install 'sparring[pictures]', or write a GIF with --gif FILE."
-        ) from None
+    import pygame
+
     try:
         driver = None
         with suppress(pygame.error):

@@ -3,27 +3,25 @@
 from collections.abc import Mapping
 from difflib import get_close_matches
 
-from sparring.contract import Floats, Tick
+from sparring.contract import Environment, Floats, Tick
 from sparring.envs.wrapper import Wrapper
 from sparring.errors import GameError
-from sparring_unity.environment import UnityGame
 from sparring_unity.learn.schema import Config
 
 
 class Scene(Wrapper):
     """A behaviour may come late. A `GameError` then saves the others before the run ends."""
 
-    def __init__(self, game: UnityGame, config: Config) -> None:
+    def __init__(self, game: Environment, config: Config) -> None:
         super().__init__(game)
-        self.unity = game
         self._config = config
         self._checked = 0
 
     def reset(self, seed: int) -> Tick:
-        return self._screened(self.unity.reset(seed))
+        return self._screened(self.environment.reset(seed))
 
     def step(self, actions: Mapping[str, Floats]) -> Tick:
-        return self._screened(self.unity.step(actions))
+        return self._screened(self.environment.step(actions))
 
     def _screened(self, tick: Tick) -> Tick:
         if len(self.specs) > self._checked:

@@ -9,15 +9,15 @@ from typing import Any
 import numpy as np
 
 from sparring.contract import Environment, Floats, Ints, Observations, Tick
-from sparring.errors import GameError, InputError, suggestion
+from sparring.errors import GameError
 from sparring.models.model import Model
-from sparring.runs.evaluation import MAX_EPISODE_TICKS, play, require_fit
-from sparring.runs.games import is_unity
+from sparring.runs.evaluation import MAX_EPISODE_TICKS, play, require_policy
 from sparring.runs.policy import Policy
 from sparring.runs.selfplay.moves import random_moves
 from sparring.runs.selfplay.opposed import Opposed
 from sparring.runs.selfplay.ratings import score_interval
 from sparring.runs.selfplay.referee import Match
+from sparring.runs.unity import is_unity
 
 
 @dataclass(frozen=True)
@@ -134,12 +134,7 @@ class _Fixture(Opposed):
         if self._opponents is None:
             return random_moves(self.specs[behavior], seen, self._rng)
         if behavior not in self._checked:
-            if behavior not in self._opponents:
-                raise InputError(
-                    f"The opponent has no policy for the behaviour '{behavior}'."
-                    + suggestion(behavior, self._opponents)
-                )
-            require_fit(behavior, self._opponents[behavior].spec, self.specs[behavior])
+            require_policy("The opponent", self._opponents, behavior, self.specs[behavior])
             self._checked.add(behavior)
         return self._opponents[behavior].choose(seen)
 

@@ -1,0 +1,46 @@
+"""Where an algorithm, or self-play, needs other defaults than those in `settings`."""
+
+from typing import Any
+
+_Q_DEFAULTS: dict[str, Any] = {
+    "hidden_size": 128,
+    "activation": "relu",
+    "learning_rate": 5e-4,
+    "max_grad_norm": 10.0,
+    "buffer_size": 100_000,
+}
+# Noise explores less than epsilon does, and long n-step returns then lock in the first policy.
+_NOISY_DEFAULTS = _Q_DEFAULTS | {
+    "n_step": 2,
+    "normalize": False,
+    "dueling": False,
+    "target_update_every": 250,
+}
+ALGORITHM_DEFAULTS: dict[str, dict[str, Any]] = {
+    "ppo": {},
+    "dqn": _Q_DEFAULTS,
+    "noisy-dqn": _NOISY_DEFAULTS,
+    "nrowan": _NOISY_DEFAULTS,
+    "reinforce": {"learning_rate": 3e-3, "buffer_size": 1000},
+}
+"""Where an algorithm's defaults differ from PPO's, which the settings declare."""
+
+SELF_PLAY_DEFAULTS: dict[str, dict[str, Any]] = {
+    "ppo": {
+        "hidden_size": 128,
+        "activation": "relu",
+        "learning_rate": 2e-3,
+        "final_learning_rate": 0.0,
+        "buffer_size": 2048,
+        "batch_size": 256,
+        "epochs": 4,
+        "entropy_weight": 0.02,
+        "gae_lambda": 0.8,
+    },
+}
+
+
+def defaults_for(algo: str, self_play: bool) -> dict[str, Any]:
+    return (SELF_PLAY_DEFAULTS.get(algo, {}) if self_play else {}) | ALGORITHM_DEFAULTS.get(
+        algo, {}
+    )

@@ -1,0 +1,50 @@
+"""When each behaviour's next row of metrics is due, and what goes into it."""
+
+import math
+from collections.abc import Mapping, Sequence
+
+from sparring.runs.callbacks import Extension, Metrics
+from sparring.runs.clock import Clock
+from sparring.runs.learners import Learner
+
+
+def following(step: int, every: int | None) -> float:
+    """The first multiple of `every` after `step`."""
+    return (step // every + 1) * every if every else math.inf
+
+
+class Rows:
+    def __init__(
+        self, learners: Mapping[str, Learner], extensions: Sequence[Extension], clock: Clock
+    ) -> None:
+        self._learners = learners
+        self._extensions = extensions
+        self._clock = clock
+        self.start()
+
+    def start(self) -> None:
+        now = self._clock.seconds
+        self._last = {name: (learner.steps, now) for name, learner in self._learners.items()}
+        """The step and the second of each behaviour's last row."""
+
+    def meet(self, name: str) -> None:
+        self._last.setdefault(name, (0, self._clock.seconds))
+
+    def has_news(self, name: str) -> bool:
+        return self._learners[name].steps > self._last[name][0]
+
+    def steps_until_due(self, name: str) -> float:
+        learner = self._learners[name]
+        every = learner.settings.summary_every or min(100_000, max(100, learner.budget // 100))
+        return following(self._last[name][0], every) - learner.steps
+
+    def take(self, name: str, statistics: dict[str, float]) -> Metrics:
+        """`statistics` are the game's own."""
+        learner, now = self._learners[name], self._clock.seconds
+        steps_before, then = self._last[name]
+        self._last[name] = learner.steps, now
+        speed = (learner.steps - steps_before) / max(now - then, 1e-9)
+        figures = statistics | {"seconds": now, "steps_per_second": speed} | learner.take_figures()
+        for extension in self._extensions:
+            figures |= extension.figures(name)
+        return Metrics(name, learner.steps, learner.episodes, figures.get("mean_return"), figures)
