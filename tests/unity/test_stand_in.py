@@ -11,8 +11,9 @@ import pytest
 
 from sparring.contract import Sensor
 from sparring.errors import GameClosedError
+from sparring.runs.unity import is_base_env
 from sparring_bridge.toolchain import find_dotnet
-from sparring_unity.base_env import from_base_env, is_base_env
+from sparring_unity.base_env import from_base_env
 from sparring_unity.environment import open_unity
 from sparring_unity.options import UnityOptions
 from support.conformance import TERMINATED, TRUNCATED, check_conformance, play

@@ -1,5 +1,6 @@
 """Checks on the numbers that users and games hand in."""
 
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -17,3 +18,16 @@ def require_numbers(name: str, values: Any, fault: type[InputError] = InputError
     if array.dtype.kind not in "biuf":
         raise fault(f"{name} must be numbers, not {values!r:.60}.")
     return array
+
+
+def require_count(name: str, value: object, least: int = 1) -> int:
+    """`value` as an int, if it is a whole number of at least `least`."""
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}.")
+    return int(value)
+
+
+def require_share(name: str, value: float) -> float:
+    if not isinstance(value, Real) or not 0 <= value <= 1:
+        raise InputError(f"{name} must be a number from 0 to 1, not {value!r}.")
+    return float(value)

@@ -8,16 +8,17 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sparring import storage
+from sparring.checks import require_count, require_share
 from sparring.contract import Bools, Floats, Ints, Requests
 from sparring.engines.seam import QObjective
-from sparring.errors import DivergedError, InputError, require_count
+from sparring.errors import DivergedError, InputError
 from sparring.experience.recorder import Recorder
 from sparring.experience.replay import Priorities, Transitions, even_places, read_transitions
 from sparring.models.dql_model import DQLModel
 from sparring.models.learners import LearnerDefs
 from sparring.models.sampling import best_values, factorised_noise
 from sparring.storage import State
-from sparring.trainer import Trainer, Update, require_share
+from sparring.trainer import Trainer, Update
 
 _NO_OPINIONS = np.empty((0, 0), np.float32)
 

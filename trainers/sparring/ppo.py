@@ -6,15 +6,16 @@ from collections.abc import Mapping
 import numpy as np
 from numpy.typing import ArrayLike
 
+from sparring.checks import require_count, require_share
 from sparring.contract import Doubles, Floats, Ints, Observations, Requests
 from sparring.engines.seam import PolicyBatch, PolicyLosses, PolicyObjective
-from sparring.errors import DivergedError, InputError, require_count
+from sparring.errors import DivergedError, InputError
 from sparring.experience.buffer import DataInfo, DataType
 from sparring.experience.recorder import STEP, Recorder
 from sparring.experience.returns import generalised_advantages, standardised
 from sparring.models.learners import LearnerDefs
 from sparring.models.ppo_model import PPOModel
-from sparring.trainer import Trainer, Update, require_share
+from sparring.trainer import Trainer, Update
 
 
 class TrainerPPOSimple(Trainer[PPOModel]):

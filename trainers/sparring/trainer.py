@@ -2,17 +2,16 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from numbers import Real
 from typing import Any, Generic, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from sparring import storage
+from sparring.checks import require_count, require_numbers
 from sparring.contract import Floats, Ints, Outcomes, Requests
 from sparring.envs.lockstep import Game, LockStepGame
-from sparring.errors import CallOrderError, DivergedError, InputError, require_count
-from sparring.experience.buffer import require_numbers
+from sparring.errors import CallOrderError, DivergedError, InputError
 from sparring.experience.history import ByActor, EpisodeHistory
 from sparring.experience.recorder import Recorder
 from sparring.experience.saved_rows import with_buffers_opened, with_buffers_saved
@@ -26,12 +25,6 @@ AnyModel = TypeVar("AnyModel", bound=Model)
 Update: TypeAlias = Callable[[], None]
 """The slow part of training, with its data already in hand. It may run on another thread while
 the game goes on, provided that `acting_model` is a copy meanwhile."""
-
-
-def require_share(name: str, value: float) -> float:
-    if not isinstance(value, Real) or not 0 <= value <= 1:
-        raise InputError(f"{name} must be a number from 0 to 1, not {value!r}.")
-    return float(value)
 
 
 class Trainer(ABC, Generic[AnyModel]):

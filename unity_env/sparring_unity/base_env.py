@@ -1,7 +1,6 @@
 """Any `mlagents_envs` `BaseEnv` as an `Environment`."""
 
 import contextlib
-import sys
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -11,11 +10,6 @@ from sparring.contract import Environment, Floats, Seats, Tick
 from sparring.errors import GameClosedError, GameError
 from sparring_unity.layout import Layout, UnitySensor
 from sparring_unity.roster import Entries, Roster
-
-
-def is_base_env(game: object) -> bool:
-    module = sys.modules.get("mlagents_envs.base_env")  # If it is not loaded, there are none.
-    return module is not None and isinstance(game, module.BaseEnv)
 
 
 def from_base_env(env: Any) -> Environment:

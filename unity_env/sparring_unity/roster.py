@@ -214,7 +214,8 @@ class Roster:
     def take_tick(self) -> Tick:
         events, self._events = self._events, {}
         return {
-            name: parts[0] if len(parts) == 1 else _join(parts) for name, parts in events.items()
+            name: parts[0] if len(parts) == 1 else Events.join(parts)
+            for name, parts in events.items()
         }
 
     def share_out(self, actions: Mapping[str, Floats]) -> list[tuple[Squad, Floats]]:
@@ -240,21 +241,3 @@ class Roster:
                 start += squad.requests
                 if len(share):
                     yield squad, share
-
-
-def _join(parts: list[Events]) -> Events:
-    outcomes, requests = [part.outcomes for part in parts], [part.requests for part in parts]
-    return Events(
-        Outcomes(
-            np.concatenate([block.slots for block in outcomes]),
-            np.concatenate([block.rewards for block in outcomes]),
-            Observations.join([block.observations for block in outcomes]),
-            np.concatenate([block.terminated for block in outcomes]),
-            np.concatenate([block.truncated for block in outcomes]),
-        ),
-        Requests(
-            np.concatenate([block.slots for block in requests]),
-            Observations.join([block.observations for block in requests]),
-        ),
-        np.concatenate([part.cancelled for part in parts]),
-    )

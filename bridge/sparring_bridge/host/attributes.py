@@ -6,9 +6,9 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from sparring.errors import InputError, require_count
+from sparring.checks import require_count, require_share
+from sparring.errors import InputError
 from sparring.models.learners import checked_learning_rate
-from sparring.trainer import require_share
 from sparring_bridge.host.hosted import HostedTrainer
 from sparring_bridge.host.messages import MessageError
 

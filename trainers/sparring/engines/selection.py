@@ -29,7 +29,7 @@ class EngineChoice:
 
 def choose_engine(
     architecture: Architecture,
-    requested: EngineName = "auto",
+    requested: str = "auto",
     device: str = "cpu",
     *,
     custom_module: bool = False,
@@ -50,7 +50,9 @@ def choose_engine(
 
         check_device(device)
     if requested != "auto":
-        return EngineChoice(requested, device, "It was asked for.")
+        return EngineChoice(
+            "torch" if requested == "torch" else "compiled", device, "It was asked for."
+        )
     if obstacle:
         return EngineChoice("torch", device, f"Only torch can {obstacle}.")
     largest = max(map(math.prod, architecture.layer_shapes.values()))

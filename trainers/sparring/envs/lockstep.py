@@ -7,7 +7,7 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sparring.checks import require_numbers
+from sparring.checks import require_count, require_numbers
 from sparring.contract import (
     DEFAULT_BEHAVIOR,
     NO_SLOTS,
@@ -26,7 +26,7 @@ from sparring.contract import (
 )
 from sparring.envs.options import GameOptions
 from sparring.envs.seeds import copy_seeds
-from sparring.errors import GameError, InputError, require_count
+from sparring.errors import GameError, InputError
 
 METHODS = ("step", "last_reward", "current_state", "current_step", "is_end", "is_resolved", "reset")
 _MAX_FRAMES_PER_ACTION = 1_000_000

@@ -7,24 +7,14 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from sparring.checks import require_count, require_numbers
 from sparring.contract import Ints, NamedArrays
-from sparring.errors import InputError, require_count, suggestion
+from sparring.errors import InputError, suggestion
 
 MAX_BYTES = 256 * 2**30
 
 Fetch: TypeAlias = tuple[str, int, str]
 """A field, how many rows after the sampled one to read it, and its key in the result."""
-
-
-def require_numbers(name: str, values: ArrayLike) -> NDArray[Any]:
-    """`values` as an array of their own numeric type."""
-    try:
-        array = np.asarray(values)
-    except ValueError:
-        raise InputError(f"{name} has rows of different lengths.") from None
-    if array.dtype.kind not in "biuf":
-        raise InputError(f"{name} must be numbers, not {values!r:.60}.")
-    return array
 
 
 class DataType(Enum):

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from sparring.checks import require_numbers
 from sparring.contract import Bools, Doubles, Floats, Ints
 from sparring.errors import InputError
-from sparring.experience.buffer import require_numbers
 from sparring.jit import jit
 
 

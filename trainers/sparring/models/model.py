@@ -3,17 +3,17 @@
 import copy
 import secrets
 from abc import ABC, abstractmethod
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from sparring import storage
+from sparring.checks import require_count, require_numbers
 from sparring.contract import Floats, NamedArrays, Observations, Requests
 from sparring.engines.architecture import Architecture
 from sparring.engines.selection import build_engine, choose_engine
-from sparring.errors import InputError, require_count
-from sparring.experience.buffer import require_numbers
+from sparring.errors import InputError
 from sparring.experience.screening import screen_requests
 from sparring.models.normaliser import Normaliser
 from sparring.storage import State
@@ -28,7 +28,7 @@ class Model(ABC):
         architecture: Architecture,
         module: "nn.Module | None",
         *,
-        engine: Any,
+        engine: str,
         device: str,
         seed: int | None,
         normalize: bool,

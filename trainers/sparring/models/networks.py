@@ -2,9 +2,10 @@
 
 from collections.abc import Iterable, Sequence
 
+from sparring.checks import require_count
 from sparring.contract import Sensor, Spec
 from sparring.engines.architecture import Activation, Architecture, Convolution
-from sparring.errors import InputError, require_count
+from sparring.errors import InputError
 
 
 class Network:

@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import ArrayLike
 
+from sparring.checks import require_count
 from sparring.contract import Doubles, Floats, Ints, Observations, Spec
 from sparring.engines.architecture import Architecture
-from sparring.errors import DivergedError, InputError, require_count
+from sparring.errors import DivergedError, InputError
 from sparring.models.model import Model
 from sparring.models.networks import Network, branch_sizes, vector_sensor
 from sparring.models.normaliser import Normaliser
