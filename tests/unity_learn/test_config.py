@@ -88,6 +88,7 @@ def test_the_real_configs_that_we_can_train():
         final_entropy_weight=None, normalize=True, hidden_size=256, gamma=0.96,
         max_steps=60_000_000, time_horizon=1000, summary_every=20_000, self_play=True, window=10,
         save_steps=50_000, swap_steps=10_000, team_change=200_000, initial_elo=1200,
+        erratic_opponents=0,
     )  # fmt: skip
     grid = translated(real("grid-sensor.yaml"))
     assert grid.keep_checkpoints == 10

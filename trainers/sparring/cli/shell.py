@@ -1,6 +1,8 @@
 """How every command meets the terminal: short errors, exit codes, and no traceback."""
 
 import argparse
+import atexit
+import gc
 import io
 import os
 import sys
@@ -30,6 +32,7 @@ def guarded(command: Callable[[], int]) -> int:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
+    atexit.register(gc.freeze)  # Spares the exit a search through all of numba's objects.
     try:
         with log_printed():
             return command()

@@ -107,8 +107,9 @@ def run_training(
             folder.require_free(force)
 
         environment = stack.enter_context(opener(settings, folder))
-        one_copy = settings.model_copy(update={"num_envs": 1, "workers": 0, "ray": None})
-        open_copy = partial(opener, one_copy, folder) if can_open_twice(settings, game) else None
+        copies = min(settings.num_envs, settings.test_episodes)
+        for_tests = settings.model_copy(update={"num_envs": copies, "workers": 0, "ray": None})
+        open_copy = partial(opener, for_tests, folder) if can_open_twice(settings, game) else None
         self_play = uses_self_play(settings)
         examiner = (SelfPlayExaminer if self_play else Examiner)(folder, open_copy)
         listeners = [_Papers(folder), MetricsWriter(folder, settings.log_episodes), *callbacks]

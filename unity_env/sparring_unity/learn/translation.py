@@ -142,4 +142,6 @@ def _dqn(behavior: Behavior, numbers: DQN) -> dict[str, Any]:
 
 
 def _self_play(section: SelfPlay | None) -> dict[str, Any]:
-    return {"self_play": True, **section.model_dump()} if section else {"self_play": False}
+    if section is None:
+        return {"self_play": False}
+    return {"self_play": True, "erratic_opponents": 0, **section.model_dump()}

@@ -1,0 +1,51 @@
+"""Files as each format version wrote them. Never write one again: add a folder for a new version.
+
+`expected.json` holds what each run's policy did when it was written.
+"""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from sparring import DQLModel, LearnerDefs, QNetworkSimple, TrainerDQLSimple, load, train
+from sparring.runs.policy import open_checkpoint
+from sparring.storage import FORMAT_VERSION
+
+FIXTURES = Path(__file__).parents[1] / "fixtures"
+VERSIONS = [FIXTURES / f"runs-v{version}" for version in range(1, FORMAT_VERSION + 1)]
+RUNS = [version / name for version in VERSIONS for name in ("ppo", "nrowan", "pixels", "self-play")]
+
+
+def expected(version):
+    return json.loads((version / "expected.json").read_text(encoding="utf-8"))
+
+
+@pytest.mark.parametrize("run", RUNS, ids=lambda run: f"{run.parent.name}-{run.name}")
+def test_an_old_run_plays_as_it_did_and_resumes_whole(run, tmp_path):
+    known, policy = expected(run.parent)[run.name], load(run)
+    actions = policy.act(np.array(known["observations"]))
+    assert actions == pytest.approx(np.array(known["actions"]), abs=1e-5)
+
+    copy = shutil.copytree(run, tmp_path / "run")
+    assert train(out=copy, resume=True, steps=policy.steps + 1, progress=False).steps > policy.steps
+    before, after = (open_checkpoint(each).state["learners"]["agent"] for each in (run, copy))
+    old_rows, new_rows = (each["trainer"]["recorder"]["rows"] for each in (before, after))
+    assert new_rows["saved_rows"][0] == old_rows["saved_rows"][0] < old_rows["saved_rows"][1]
+    assert after["trainer"]["optimiser"]["steps"] == known["updates"] > 0
+    for name, moment in before["trainer"]["optimiser"].items():
+        assert (after["trainer"]["optimiser"][name] == moment).all()
+
+
+@pytest.mark.parametrize("version", VERSIONS, ids=lambda version: version.name)
+def test_an_old_model_and_trainer_restore(version):
+    known = expected(version)["saved"]
+    for file in ("model", "trainer"):
+        model = DQLModel(QNetworkSimple(2, 2, 1, 4))
+        trainer = TrainerDQLSimple(model, model.copy(), LearnerDefs.adam(), number_of_actor=3)
+        data = (version / f"{file}.safetensors").read_bytes()
+        (model if file == "model" else trainer).restore(data)
+        assert model.evaluate_action(known["states"])[1] == pytest.approx(known["values"], abs=1e-5)
+    assert (trainer.steps, trainer.data_count_stored, trainer.training_count) == (4, 12, 4)
