@@ -228,6 +228,9 @@ def test_a_base_env_from_python_leaves_models_too(tmp_path):
     env = stock_environment(write_player(tmp_path, *CORRIDOR.split()))
     sparring.train(env, steps=80, out=tmp_path / "run", progress=False)
     assert_models_are_current(tmp_path / "run")
+    # It is still open, and a factory may give it too.
+    policy = sparring.train(lambda: env, steps=80, out=tmp_path / "made", progress=False)
+    assert policy.behaviors == ["Runner"]
 
 
 def test_dqn_on_continuous_actions_is_refused(tmp_path, capsys):

@@ -20,16 +20,21 @@ _KINDS = (
 )
 
 
-def open_python_game(game: str | Callable[..., Any] | object, options: GameOptions) -> Environment:
+def open_python_game(
+    game: str | Callable[..., Any] | object,
+    options: GameOptions,
+    adopt: Callable[[Any], Any] = lambda game: game,
+) -> Environment:
     """Open a name (see `game_names`), a factory or class, or an object that stays the caller's.
 
     A vector environment or an `Environment` brings its own copies, whatever `num_envs` says.
+    `adopt` may turn a kind of game that this package does not know into an `Environment`.
     """
     if options.num_envs < 1:
         raise InputError(f"num_envs must be at least 1, not {options.num_envs}.")
     found = find_game(game, atari=options.atari) if isinstance(game, str) else game
     if inspect.isclass(found) or (callable(found) and not hasattr(found, "step")):
-        return _open_factory(found, options)
+        return _open_factory(found, options, adopt)
     if options.game_args:
         raise InputError("game_args cannot reach a game that is already made. Pass its factory.")
     if options.num_envs not in (1, getattr(found, "num_envs", 1)):
@@ -37,10 +42,12 @@ def open_python_game(game: str | Callable[..., Any] | object, options: GameOptio
             f"One game object cannot be {options.num_envs} copies. "
             "Pass a function or class that makes the game, or set num_envs to 1."
         )
-    return _Borrowed(_adapt(found, lambda: found, options))
+    return _Borrowed(_adapt(adopt(found), lambda: found, options))
 
 
-def _open_factory(factory: Callable[..., Any], options: GameOptions) -> Environment:
+def _open_factory(
+    factory: Callable[..., Any], options: GameOptions, adopt: Callable[[Any], Any]
+) -> Environment:
     made: dict[int, Any] = {}
     with ExitStack() as on_failure:
 
@@ -57,7 +64,7 @@ def _open_factory(factory: Callable[..., Any], options: GameOptions) -> Environm
             on_failure.callback(_close_quietly, game)
             return game
 
-        environment = _adapt(make(), make, options)
+        environment = _adapt(adopt(make()), make, options)
         on_failure.pop_all()
     return environment
 

@@ -11,7 +11,7 @@ from sparring.contract import Environment
 from sparring.envs.options import GameOptions
 from sparring.errors import InputError
 from sparring.runs.settings import Settings
-from sparring.runs.unity import EDITOR, is_base_env, is_unity, open_base_env, open_scene
+from sparring.runs.unity import EDITOR, adopt_base_env, is_unity, open_scene
 from sparring_bridge.examples import EXAMPLES
 from sparring_bridge.game_files import SUFFIXES as CSHARP_SUFFIXES
 
@@ -48,8 +48,15 @@ def open_game(
     log_folder: Path | None = None,
 ) -> Environment:
     """`game` is an object or factory that stands in for the name in the settings."""
-    opener = partial(_open_here, settings, game, render, tuple(side_channels), log_folder)
     workers = min(settings.workers or (settings.num_envs if settings.ray else 0), settings.num_envs)
+    if workers and (side_channels or settings.game == EDITOR or _is_instance(game)):
+        raise InputError(
+            "Workers open their own games, so they cannot host the Editor, side channels or a "
+            "game that is already made. Leave out workers and ray."
+        )
+    # A worker may be on another machine, and its players' logs would share names.
+    log_folder = None if workers else log_folder
+    opener = partial(_open_here, settings, game, render, tuple(side_channels), log_folder)
     shares = [len(range(worker, settings.num_envs, workers)) for worker in range(workers)]
     if settings.ray:
         from sparring.envs.ray_workers import open_on_ray
@@ -95,8 +102,6 @@ def _open_here(
             return open_csharp_game(name, options)
         if is_unity(name):
             return open_scene(name, settings, num_envs, side_channels, log_folder)
-    if is_base_env(game):
-        return open_base_env(game)
     from sparring.envs.python_games import open_python_game
 
-    return open_python_game(game, options)
+    return open_python_game(game, options, adopt_base_env)

@@ -31,7 +31,9 @@ def is_base_env(game: object) -> bool:
     return hasattr(type(game), "behavior_specs")
 
 
-def open_base_env(game: object) -> Environment:
+def adopt_base_env(game: object) -> object:
+    if not is_base_env(game):
+        return game
     from sparring_unity.base_env import from_base_env
 
     return from_base_env(game)
@@ -49,7 +51,6 @@ def open_scene(
 
     options = UnityOptions(
         num_envs=num_envs,
-        seed=settings.seed,
         side_channels=side_channels,
         log_folder=log_folder,
         **settings.model_dump(include=set(UnitySettings.model_fields)),
