@@ -6,8 +6,8 @@ import subprocess
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
+from sparring.envs.children import OWN_GROUP
 from sparring.errors import InputError
 
 _SUFFIXES = {"win32": (".exe",), "darwin": (".app",)}.get(sys.platform, (".x86_64", ".x86"))
@@ -19,13 +19,6 @@ import os, sys
 player = int(sys.stdin.read())
 os.kill(player, 1) if os.name == "nt" else os.killpg(player, 9)
 """
-
-# Out of the terminal's reach, so that Ctrl-C stops only the trainer, which can then save.
-_DETACHED: dict[str, Any]
-if sys.platform == "win32":
-    _DETACHED = {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP}
-else:
-    _DETACHED = {"start_new_session": True}
 
 
 def find_player(game: str) -> Path | None:
@@ -57,7 +50,7 @@ class PlayerProcess:
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,
                 bufsize=0,
-                **_DETACHED,
+                **OWN_GROUP,
             )
             try:
                 self._player = subprocess.Popen(
@@ -65,7 +58,7 @@ class PlayerProcess:
                     stdin=subprocess.DEVNULL,
                     stdout=output,
                     stderr=output,
-                    **_DETACHED,
+                    **OWN_GROUP,
                 )
             except OSError as error:
                 self._guard.communicate()

@@ -39,17 +39,13 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _play_episodes(arguments: argparse.Namespace) -> None:
-    from sparring.runs.episodes import REWARD_METRICS
-    from sparring.runs.evaluation import evaluate, held_out_seed, pooled
-    from sparring.runs.policy import load
+    from sparring.runs.evaluation import pooled
+    from sparring.runs.policy import load, score_policy
 
     with stdout_kept_clean():
         policy = load(arguments.run, best=arguments.best)
         settings = policy.settings()
-        metric = REWARD_METRICS.get(settings.reward_metric or "")
-        with policy.open_game(arguments.game) as game:
-            seed = held_out_seed(arguments.seed)
-            scores = evaluate(game, policy.models, arguments.episodes or 20, seed, metric)
+        scores = score_policy(policy, arguments.episodes or 20, arguments.seed, arguments.game)
     if arguments.json:
         report = asdict(pooled(scores)) | {"steps": policy.steps}
         if len(scores) > 1:

@@ -19,6 +19,7 @@ from contextlib import suppress
 from typing import IO, Any
 
 from sparring.contract import Environment
+from sparring.envs.children import OWN_GROUP, kill_group, take_pipes
 from sparring.envs.hosts import GameServer, HostLostError, Opener
 from sparring.envs.merged import MergedEnvironment
 
@@ -36,13 +37,11 @@ def open_in_workers(opener: Opener, shares: Sequence[int]) -> Environment:
 
 class _Worker:
     def __init__(self) -> None:
-        # A group of its own keeps Ctrl-C from the child, so that the parent can save first.
         self._process = subprocess.Popen(
             [sys.executable, "-P", "-c", _START, json.dumps([str(entry) for entry in sys.path])],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            start_new_session=True,
-            creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
+            **OWN_GROUP,
         )
         assert self._process.stdin is not None and self._process.stdout is not None
         self._calls, self._replies = self._process.stdin, self._process.stdout
@@ -72,10 +71,7 @@ class _Worker:
             return
         with suppress(subprocess.TimeoutExpired):
             self._process.wait(SECONDS_TO_CLOSE + 1)
-        if sys.platform != "win32":  # With the child go any players that it started.
-            with suppress(ProcessLookupError, PermissionError):
-                os.killpg(self._process.pid, signal.SIGKILL)
-        self._process.kill()
+        kill_group(self._process)
         self._process.wait()
 
 
@@ -87,10 +83,7 @@ def _write(message: Any, pipe: IO[bytes]) -> None:
 def serve() -> None:
     """The child's whole life."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    calls, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
-    # The game must neither read from our pipes nor print into them.
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    os.dup2(2, 1)
+    calls, replies = map(os.fdopen, take_pipes(), ("rb", "wb"))
     inbox: queue.SimpleQueue[Any] = queue.SimpleQueue()
     threading.Thread(target=_listen, args=(calls, inbox), daemon=True).start()
     server = GameServer()

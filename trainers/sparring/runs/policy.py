@@ -12,8 +12,10 @@ from sparring.errors import InputError, suggestion
 from sparring.experience.screening import screen_requests
 from sparring.models.loading import model_from_state
 from sparring.models.model import Model
-from sparring.runs.callbacks import Result
+from sparring.runs.callbacks import Result, Score
 from sparring.runs.checkpoints import Checkpoint, latest_checkpoint, read_checkpoint
+from sparring.runs.episodes import REWARD_METRICS
+from sparring.runs.evaluation import evaluate, held_out_seed
 from sparring.runs.folder import RunFolder
 from sparring.runs.games import game_name, open_game
 from sparring.runs.resolving import resolve
@@ -95,6 +97,15 @@ def load(
         return Policy(Path(run), checkpoint.state, models)
     except (LookupError, TypeError, AttributeError) as error:
         raise InputError(f"{checkpoint.path} does not hold a usable policy.") from error
+
+
+def score_policy(
+    policy: Policy, episodes: int, seed: int, game: str | None = None
+) -> dict[str, Score]:
+    """Greedy play by behaviour, on episodes that training with `seed` never saw."""
+    metric = REWARD_METRICS.get(policy.settings().reward_metric or "")
+    with policy.open_game(game) as environment:
+        return evaluate(environment, policy.models, episodes, held_out_seed(seed), metric)
 
 
 def open_checkpoint(run: str | Path, best: bool = False) -> Checkpoint:
