@@ -1,6 +1,6 @@
 """Sets Sparring up in .venv, then trains an example or runs the tests.
 
-    python start.py          train C# Pong, or CartPole where there is no .NET
+    python start.py          train C# Pong, or CartPole where there is no .NET; takes --resume
     python start.py test     run the tests; further arguments go to pytest
 
 It needs only Python 3.11 or later, and installs nothing outside this folder.
@@ -56,5 +56,7 @@ if __name__ == "__main__":
         sys.exit(f"Sparring needs Python 3.11 or later, and this is {sys.version.split()[0]}.")
     if sys.argv[1:2] == ["test"]:
         test(sys.argv[2:])
+    elif sys.argv[1:] and (sys.argv[1] == "--help" or not sys.argv[1].startswith("--")):
+        sys.exit(__doc__)
     else:
         train(sys.argv[1:])

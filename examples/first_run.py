@@ -10,12 +10,16 @@ from sparring_bridge.toolchain import GET_DOTNET, dotnet_available
 if dotnet_available():
     game, opponent = "pong", ["--game", "pong-solo", "--episodes", "200"]
     meaning = "Against a scripted player that it never met (+1 wins a point, -1 loses it):"
+    print(
+        "One side's win is the other's loss, so the return stays at 0. Watch the rallies lengthen."
+    )
 else:
     game, opponent = "CartPole-v1", []
     meaning = "Playing greedily (500 is the most there is):"
     print(f"Pong is written in C#, so this trains CartPole instead. {GET_DOTNET}")
 
-run = str(RunFolder.by_default(game, "ppo", existing=False).path.relative_to(Path.cwd()))
+folder = RunFolder.by_default(game, "ppo", existing="--resume" in sys.argv)
+run = str(folder.path.relative_to(Path.cwd()))
 if status := main(["train", game, *sys.argv[1:], "--out", run]):
     sys.exit(status)
 print(meaning, flush=True)

@@ -152,7 +152,7 @@ from support.engine_cases import NETWORKS, make_engine, random_batch
 
 log = logging.handlers.BufferingHandler(99)
 logging.getLogger("sparring").addHandler(log)
-logging.getLogger("sparring").setLevel("INFO")
+logging.getLogger("sparring").setLevel("DEBUG")
 network = NETWORKS["q"]
 outputs = make_engine("compiled", network).forward(*random_batch(network, 1)[:2])
 print(json.dumps([[record.getMessage() for record in log.buffer], outputs.tolist()]))

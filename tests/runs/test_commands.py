@@ -8,6 +8,7 @@ import pytest
 
 from sparring import load
 from sparring.cli.main import COMMANDS, main
+from sparring.runs.games import game_name
 from support import dotnet
 from support.run_games import ENVIRONMENT, command, snapshot, sparring
 
@@ -92,6 +93,8 @@ def test_each_command_has_help(name, capsys):
         ("evaluate absent", "no run"),
         ("evaluate file", "not a Sparring checkpoint"),
         ("evaluate . --episodes 0", "at least 1"),
+        ("train --resume", "--out RUN"),
+        ("export absent --format csharp --out a.onnx", "a.bytes"),
         ("export absent --format onnx --out a.onnx", "no run"),
     ],
 )
@@ -153,3 +156,28 @@ def test_two_actor_pong_learns_to_beat_the_script(run):
         scores.append(json.loads(played.stdout)["mean_return"])
     # A mean of 0.6 takes at least 80% of the decided points.
     assert scores[0] < 0 and scores[1] >= 0.6
+
+
+def test_a_file_may_be_named_without_its_ending(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "project").mkdir()
+    for file in ("Catch.cs", "project/Game.csproj", "Ball.x86_64", "pong.cs", "Own-v0.cs"):
+        (tmp_path / file).touch()
+    for name, file in (
+        ("Catch", "Catch.cs"),
+        ("project", "project/Game.csproj"),
+        ("Ball", "Ball.x86_64"),
+    ):
+        assert game_name(name) == str(tmp_path / file)
+    assert [game_name(name) for name in ("pong", "Own-v0", "")] == ["pong", "Own-v0", ""]
+
+
+def test_the_last_lines_say_what_to_do_next(run, capsys):
+    fault = ["--game-args", "fault=raise", "fault_at=30"]
+    for arguments, code, advice in (
+        ([CORRIDOR, "--out", run, "--steps", 10, *fault], 0, "too few steps for an update"),
+        (["--resume", run], 0, "already has 10 steps"),
+        (["--resume", run, "--steps", 99], 1, "Saved at step 39"),
+    ):
+        assert status("train", *arguments) == code
+        assert advice in capsys.readouterr().out.splitlines()[-1]

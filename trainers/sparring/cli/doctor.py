@@ -68,13 +68,13 @@ def _torch() -> _Finding:
 def _dotnet() -> _Finding:
     if dotnet := find_dotnet():
         return _Finding(".NET", f"SDK {dotnet.version} in {dotnet.root}")
-    return _Finding(".NET", "not found; C# games and hosts need it", GET_DOTNET)
+    return _Finding(".NET", "not found; C# needs it, or Mono", GET_DOTNET)
 
 
 def _mono() -> _Finding:
     if mono := find_mono():
         return _Finding("Mono", str(mono.executable))
-    return _Finding("Mono", "not found; only --runtime mono needs it", GET_MONO)
+    return _Finding("Mono", "not found; with .NET it is not needed", GET_MONO)
 
 
 def _embedding() -> _Finding:

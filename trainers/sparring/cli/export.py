@@ -34,6 +34,8 @@ def run(arguments: argparse.Namespace) -> int:
     out = arguments.out.expanduser()
     if out.is_dir() or out.suffix == ".safetensors":
         raise InputError(f"--out must name a file for the export, such as policy.onnx, not {out}.")
+    if out.suffix == ".onnx" and arguments.format == "csharp":
+        raise InputError(f"A policy for C# is not ONNX. Call it {out.with_suffix('.bytes')}.")
     policy = load(arguments.run, best=arguments.best)
     model = policy.models[policy.one_behavior(arguments.behavior)]
     module, function = _WRITERS[arguments.format]

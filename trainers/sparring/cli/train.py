@@ -1,6 +1,7 @@
 """`sparring train`"""
 
 import argparse
+from pathlib import Path
 
 from sparring.cli.flags import add_settings, given_settings
 
@@ -14,7 +15,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.usage = "sparring train GAME [options]"
     parser.add_argument("game", nargs="?", metavar="GAME", help=GAME_HELP)
     parser.add_argument("--config", metavar="FILE", help="YAML with any settings; a flag beats it")
-    parser.add_argument("--resume", action="store_true", help="go on from the latest checkpoint")
+    parser.add_argument(
+        "--resume",
+        action="store_true",
+        help="go on from the latest checkpoint; GAME may then be the run's folder",
+    )
     parser.add_argument("--force", action="store_true", help="replace the run in the folder")
     add_settings(parser)
 
@@ -22,6 +27,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     from sparring.runs.training import train
 
+    if arguments.resume and arguments.game and Path(arguments.game, "checkpoints").is_dir():
+        vars(arguments).setdefault("out", arguments.game)
+        arguments.game = None
     options = {name: getattr(arguments, name) for name in ("config", "resume", "force")}
     train(**options, **given_settings(arguments))
     return 0

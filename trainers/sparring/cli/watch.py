@@ -1,6 +1,7 @@
 """`sparring watch`"""
 
 import argparse
+import os
 from contextlib import ExitStack
 from itertools import chain
 from pathlib import Path
@@ -35,6 +36,8 @@ def run(arguments: argparse.Namespace) -> int:
     gif = arguments.gif and arguments.gif.expanduser()
     if gif and (gif.suffix.lower() != ".gif" or gif.is_dir()):
         raise InputError(f"--gif must name a file that ends in .gif, not {gif}.")
+    if gif:
+        os.environ.setdefault("SDL_VIDEODRIVER", "dummy")  # PyGame then looks for no screen.
     show = Show(arguments.run, arguments.best)
     episodes = arguments.episodes or (_GIF_EPISODES if gif else None)
     with ExitStack() as stack:

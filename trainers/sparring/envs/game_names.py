@@ -6,6 +6,7 @@ import importlib.util
 import os
 import pkgutil
 import sys
+import warnings
 import zlib
 from functools import partial, reduce
 from pathlib import Path
@@ -46,13 +47,23 @@ def _registered(game_id: str, atari: bool, members: list[str], prefix: str = "")
             f"There is no game called '{prefix}{game_id}'."
             + (
                 _nearest(game_id, by_lower_case)
-                or " Give a Gymnasium id, module:factory or file.py:factory."
+                or " Give a Gymnasium id; module:factory or file.py:factory; a .cs, .csproj or"
+                " .dll; a Unity player, or 'unity' for the Editor."
             )
         )
-    make = partial(gymnasium.make, game_id, disable_env_checker=True)
+    make = partial(_make_quietly, game_id)
     # The preprocessing skips frames itself, so that it sees the last two of each four.
     entry_point = getattr(gymnasium.registry.get(game_id), "entry_point", "ale_py")
     return partial(make, frameskip=1) if atari and "ale_py" in str(entry_point) else make
+
+
+def _make_quietly(game_id: str, **arguments: Any) -> Any:
+    """An old version is asked for on purpose, to repeat a paper."""
+    import gymnasium
+
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".*is out of date")
+        return gymnasium.make(game_id, **{"disable_env_checker": True, **arguments})
 
 
 def _nearest(name: str, by_lower_case: dict[str, str]) -> str:

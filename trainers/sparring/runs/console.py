@@ -2,9 +2,9 @@
 
 import logging
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from datetime import timedelta
+from itertools import accumulate
 from statistics import fmean
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +12,7 @@ from numba.core import event
 
 from sparring.runs.callbacks import Extension, Result
 from sparring.runs.folder import RunFolder
+from sparring.runs.learners.base import Learner
 from sparring.runs.messages import say
 from sparring.runs.names import printable
 
@@ -27,8 +28,10 @@ _log = logging.getLogger("sparring")
 
 
 class Console(Extension):
-    def __init__(self, folder: RunFolder) -> None:
+    def __init__(self, folder: RunFolder, compilations: "Compilations") -> None:
         self._folder = folder
+        self._compilations = compilations
+        self._saved = self._ended = False
         self._bar: Progress | None = None
 
     def attach(self, loop: "Loop") -> None:
@@ -37,10 +40,13 @@ class Console(Extension):
     def on_start(self) -> None:
         loop, settings = self._loop, self._loop.settings
         preset = f", with the preset '{settings.preset}'" if settings.preset else ""
+        self._idle = loop.steps >= settings.steps
+        if self._idle:
+            say(f"The run already has {loop.steps:,} steps. Give more with --steps.")
+            return
         verb = f"Resuming at step {loop.steps:,} on" if loop.steps else "Training on"
         say(f"{verb} {settings.game}{preset}. The run is in {self._folder.path}")
-        self._mark = self._earlier_mark = (loop.steps, loop.seconds)
-        self._line_due = loop.seconds + 1
+        self._start_timing()
         if sys.stdout is not None and sys.stdout.isatty():
             from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 
@@ -51,10 +57,18 @@ class Console(Extension):
             self._bar.start()
 
     def on_pulse(self) -> None:
-        if self._bar or self._loop.seconds >= self._line_due:
+        if self._compilations.count > self._compiled:
+            self._start_timing()
+        elif self._bar or self._loop.seconds >= self._line_due:
             self._show()
 
+    def on_checkpoint(self, last: bool) -> None:
+        self._saved = last
+
     def on_end(self, result: Result) -> None:
+        self._ended = True
+        if self._idle:
+            return
         self._show()
         self.close()
         reasons = {
@@ -80,13 +94,23 @@ class Console(Extension):
             f"{reasons[result.ending]} at step {result.steps:,}, in {total:.1f} s ({shares}).{best}"
         )
         if result.ending != "target" and result.ending != "steps":
-            say("Go on with --resume.")
+            say("Go on with the same command and --resume.")
+        elif not any(each.updating_seconds for each in self._loop.learners.values()):
+            say("That was too few steps for an update. Give more with --steps.")
 
     def close(self) -> None:
         if self._bar:
             with suppress(OSError):
                 self._bar.stop()
             self._bar = None
+        if self._saved and not self._ended:
+            say(f"Saved at step {self._loop.steps:,}. Mend the error below, then --resume.")
+
+    def _start_timing(self) -> None:
+        """Again after each compilation, which would spoil the speed and the time left."""
+        self._compiled = self._compilations.count
+        self._mark = self._earlier_mark = (self._loop.steps, self._loop.seconds)
+        self._line_due = self._loop.seconds + 1
 
     def _show(self) -> None:
         loop = self._loop
@@ -109,31 +133,32 @@ class Console(Extension):
 
     def _returns(self) -> str:
         learners = self._loop.learners
-        means = [
-            f"{f'{name} ' if len(learners) > 1 else ''}{fmean(each.recent_returns):.4g}"
-            for name, each in learners.items()
-            if each.recent_returns
-        ]
-        lengths = [fmean(each.recent_lengths) for each in learners.values() if each.recent_lengths]
-        if not means:
+        recent = {name: _recent(each) for name, each in learners.items() if each.recent_returns}
+        if not recent:
             return "no episodes yet"
-        return f"return {', '.join(means)}  length {fmean(lengths):.0f}"
+        means = [f"{f'{name} ' * (len(learners) > 1)}{recent[name][0]:.4g}" for name in recent]
+        return f"return {', '.join(means)}  length {fmean(pair[1] for pair in recent.values()):.0f}"
 
 
-@contextmanager
-def compiling_announced() -> Iterator[None]:
-    """Say why the first run on a machine pauses."""
+def _recent(learner: Learner) -> tuple[float, float]:
+    """Mean return and length over the last tenth of training, so that a short run shows its end."""
+    lengths = list(learner.recent_lengths)
+    count = max(5, sum(total <= learner.steps / 10 for total in accumulate(reversed(lengths))))
+    return fmean(list(learner.recent_returns)[-count:]), fmean(lengths[-count:])
 
-    class Announcer(event.Listener):  # type: ignore[misc]
-        said = False
 
-        def on_start(self, _: Any) -> None:
-            if not self.said:
-                _log.info("Compiling for this processor. This happens once, and takes a moment.")
-            self.said = True
+class Compilations(event.Listener):  # type: ignore[misc]
+    """Says why the first run on a machine pauses, and counts the pauses."""
 
-        def on_end(self, _: Any) -> None:
-            pass
+    count = 0
 
-    with event.install_listener("numba:compile", Announcer()):
-        yield
+    def on_start(self, _: Any) -> None:
+        if not self.count:
+            _log.info("Compiling for this processor. This happens once, and takes up to a minute.")
+        self.count += 1
+
+    def on_end(self, _: Any) -> None:
+        pass
+
+    def watched(self) -> Any:
+        return event.install_listener("numba:compile", self)

@@ -73,8 +73,9 @@ class RunFolder:
         if self.path.exists() and not self.path.is_dir():
             raise InputError(f"{self.path} is a file. A run needs a folder.")
         if not force and (found := next(self._own_files(), None)):
+            what = "a run" if found.is_relative_to(self.checkpoints) else f"a run's {found.name}"
             raise InputError(
-                f"{self.path} already holds a run ({found.relative_to(self.path)}). Go on with "
+                f"{self.path} already holds {what}. Go on with "
                 "--resume, replace it with --force, or choose another folder."
             )
 

@@ -1,5 +1,6 @@
 """Chooses the adapter for a game."""
 
+import re
 import sys
 from collections.abc import Sequence
 from dataclasses import fields, replace
@@ -21,7 +22,7 @@ _IN_MEMORY = "<{}>"
 def game_name(game: object) -> str:
     """What a run keeps, so that another process can open the game from any folder."""
     if isinstance(game, str | Path):
-        name = str(game)
+        name = _completed(str(game))
         file, colon, member = name.rpartition(":")
         if file.endswith(".py"):
             return f"{Path(file).expanduser().resolve()}{colon}{member}"
@@ -31,6 +32,16 @@ def game_name(game: object) -> str:
     if module != "__main__" and getattr(sys.modules.get(module), member, None) is game:
         return f"{module}:{member}"
     return _IN_MEMORY.format(getattr(game, "__name__", type(game).__name__).strip("<>"))
+
+
+def _completed(name: str) -> str:
+    """The one file that is meant by a name without its ending, or by a project's folder."""
+    path = Path(name).expanduser()
+    if name in (*EXAMPLES, EDITOR) or not path.name or re.search(r"-v\d+$|\.|:", path.name):
+        return name
+    files = [path.with_suffix(suffix) for suffix in (".cs", ".csproj", ".x86_64", ".exe", ".app")]
+    found = [file for file in [*files, *path.glob("*.csproj")] if file.exists()]
+    return str(found[0]) if len(found) == 1 else name
 
 
 def can_open_twice(settings: Settings, game: object) -> bool:

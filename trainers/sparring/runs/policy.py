@@ -56,7 +56,7 @@ class Policy:
         if name is None and len(self.models) == 1:
             return next(iter(self.models))
         if name is None or name not in self.models:
-            known = f"Name one of its behaviours: {', '.join(self.models)}."
+            known = f"Name one (--behavior, or behavior=): {', '.join(self.models)}."
             raise InputError(
                 f"The run has no behaviour '{name}'.{suggestion(name, self.models) or f' {known}'}"
                 if name

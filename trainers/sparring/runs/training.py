@@ -1,7 +1,6 @@
 """`train()`: from a game and settings to a run on disk."""
 
 import json
-import logging
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import asdict
@@ -14,7 +13,7 @@ from sparring.errors import InputError
 from sparring.runs.callbacks import Callback, Extension, Result
 from sparring.runs.checkpoints import CheckpointWriter, checkpoint_files, latest_checkpoint
 from sparring.runs.config_file import read_config, to_yaml
-from sparring.runs.console import Console, compiling_announced
+from sparring.runs.console import Compilations, Console
 from sparring.runs.episodes import REWARD_METRICS, RewardMetric
 from sparring.runs.folder import RunFolder
 from sparring.runs.games import can_open_twice, game_name, open_game
@@ -28,8 +27,6 @@ from sparring.runs.settings import Settings
 from sparring.runs.testing import Examiner
 from sparring.runs.unity import model_writers, require_curriculum
 from sparring.storage import write_atomically
-
-_log = logging.getLogger("sparring")
 
 
 def train(
@@ -87,11 +84,16 @@ def run_training(
     if resume and force:
         raise InputError("Choose one of --resume, to go on, and --force, to start again.")
     if last_given(layers, "game") is None and not (resume and last_given(layers, "out")):
-        raise InputError("Name a game to train on, such as CartPole-v1, pong or Game.cs.")
+        raise InputError(
+            "Name the run to resume, with --out RUN."
+            if resume
+            else "Name a game to train on, such as CartPole-v1, pong or Game.cs."
+        )
     with ExitStack() as stack:
         if progress:
             stack.enter_context(log_printed())
-        stack.enter_context(compiling_announced())
+        compilations = Compilations()
+        stack.enter_context(compilations.watched())
         saved = resumed = None
         if resume:
             folder = _folder(layers, existing=True)
@@ -115,7 +117,7 @@ def run_training(
         listeners = [_Papers(folder), MetricsWriter(folder, settings.log_episodes), *callbacks]
         listeners += [SelfPlay(folder)] if self_play else []
         listeners += model_writers(settings, game, folder, callbacks)
-        listeners += [Console(folder)] if progress else []
+        listeners += [Console(folder, compilations)] if progress else []
         for listener in (examiner, *listeners):
             if isinstance(listener, Extension):
                 stack.callback(listener.close)
@@ -127,8 +129,6 @@ def run_training(
             stack.enter_context(folder.lock())
             folder.require_free(force)
             folder.clear()
-        elif loop.steps >= settings.steps:
-            _log.info("The run already has %s steps. Give more with --steps.", f"{loop.steps:,}")
         result = loop.run(CheckpointWriter(folder, settings.keep_checkpoints, resumed))
     if result.ending == "interrupt":
         loop.interrupts.pass_on()

@@ -67,7 +67,7 @@ class _Announcer(event.Listener):  # type: ignore[misc]
 
     def on_start(self, compilation: Any) -> None:
         if compilation.data["dispatcher"].py_func is self._function:
-            logging.getLogger("sparring").info(
+            logging.getLogger("sparring").debug(
                 "Compiling %s for this processor. This happens once.", self._function.__name__
             )
 
