@@ -56,14 +56,9 @@ def _train(job: Job) -> None:
 
 def _evaluate(job: Job) -> None:
     """As `sparring evaluate RUN --seed <the run's seed>` does."""
-    from sparring.runs.episodes import REWARD_METRICS
-    from sparring.runs.evaluation import evaluate, held_out_seed, pooled
-    from sparring.runs.policy import load
+    from sparring.runs.evaluation import pooled
+    from sparring.runs.policy import load, score_policy
     from sparring.runs.reports.saved import SavedRun
 
-    policy = load(job.path)
-    metric = REWARD_METRICS.get(job.settings["reward_metric"] or "")
-    with policy.open_game() as game:
-        seed = held_out_seed(job.settings["seed"])
-        scores = evaluate(game, policy.models, job.episodes, seed, metric)
+    scores = score_policy(load(job.path), job.episodes, job.settings["seed"])
     SavedRun(job.path).save_score(pooled(scores), job.episodes)

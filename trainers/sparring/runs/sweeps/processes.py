@@ -18,6 +18,7 @@ from contextlib import suppress
 from dataclasses import asdict
 from typing import IO
 
+from sparring.envs.children import OWN_GROUP, kill_group, take_pipes
 from sparring.runs.sweeps.jobs import Job, Outcome, perform
 
 SECONDS_TO_SAVE = 30.0
@@ -68,23 +69,18 @@ class ProcessWorker:
             _hang_up(child)
             with suppress(subprocess.TimeoutExpired):
                 child.wait(0 if self._stopped else SECONDS_TO_SAVE)
-            if sys.platform != "win32":  # With the child go any players that it started.
-                with suppress(ProcessLookupError, PermissionError):
-                    os.killpg(child.pid, signal.SIGKILL)
-            child.kill()
+            kill_group(child)
             with child:
                 pass
 
     def _start(self) -> "subprocess.Popen[bytes]":
-        # In a group of its own it hears Ctrl-C once, from the parent alone.
         return subprocess.Popen(
             [sys.executable, "-P", "-c", _START, *map(str, sys.path)],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             cwd=self._directory,
             env=os.environ | _ONE_THREAD,
-            start_new_session=True,
-            creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
+            **OWN_GROUP,
         )
 
 
@@ -98,9 +94,7 @@ def serve() -> None:
     signal.signal(signal.SIGINT, signal.default_int_handler)
     if sys.platform != "win32":  # Ray's threads block signals, and their children inherit that.
         signal.pthread_sigmask(signal.SIG_SETMASK, [])
-    jobs, outcomes = os.dup(0), os.dup(1)
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)  # Games may read and print, but not there.
-    os.dup2(2, 1)
+    jobs, outcomes = take_pipes()
     inbox: queue.SimpleQueue[bytes] = queue.SimpleQueue()
     with suppress(KeyboardInterrupt):  # The one way out.
         threading.Thread(target=_listen, args=(os.fdopen(jobs, "rb"), inbox), daemon=True).start()

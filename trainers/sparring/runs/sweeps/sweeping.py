@@ -18,6 +18,7 @@ from sparring.runs.sweeps.plan import Entry, plan_run
 from sparring.runs.sweeps.pool import Worker, share_out
 from sparring.runs.sweeps.processes import ProcessWorker
 from sparring.runs.sweeps.summary import summarise
+from sparring.runs.unity import EDITOR
 
 _log = logging.getLogger("sparring")
 
@@ -99,7 +100,7 @@ def _workers(work: Sequence[Job], jobs: int | None, address: str | None) -> Iter
 
 def _default_jobs(work: Sequence[Job]) -> int:
     """The Editor, or a fixed port, serves one run at a time."""
-    if any(job.settings["game"] == "unity" or job.settings["base_port"] for job in work):
+    if any(job.settings["game"] == EDITOR or job.settings["base_port"] for job in work):
         return 1
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
@@ -109,7 +110,7 @@ def _try_each(entries: Sequence[Entry], workers: Sequence[Worker], interrupts: I
     trials = {
         entry.combination.name: replace(entry.job, name=entry.combination.name, task="try")
         for entry in entries
-        if entry.job.task != "evaluate" and entry.job.settings["game"] != "unity"
+        if entry.job.task != "evaluate" and entry.job.settings["game"] != EDITOR
     }
     refusals: dict[str, str] = {}
     for job, outcome in share_out(list(trials.values()), workers, interrupts):
