@@ -282,6 +282,7 @@ def test_divergence_is_reported_and_never_saved(quick, run, algo):
 def test_an_existing_run_is_replaced_only_by_force_and_only_by_one_that_starts(quick, run):
     quick(checkpoint_every=100)
     (run / "notes.txt").write_text("mine")
+    (run / "evaluation.json").write_text("{}")
     before = snapshot(run)
     with pytest.raises(SparringError, match="--force"):
         quick()
@@ -292,6 +293,7 @@ def test_an_existing_run_is_replaced_only_by_force_and_only_by_one_that_starts(q
     quick(force=True, steps=100)
     assert (load(run).steps, len(rows(run)), (run / "notes.txt").read_text()) == (100, 1, "mine")
     assert len(list((run / "agent").iterdir())) == 1
+    assert not (run / "evaluation.json").exists()
 
 
 def test_with_no_folder_each_run_gets_its_own(quick, tmp_path, monkeypatch):

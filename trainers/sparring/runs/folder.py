@@ -21,6 +21,7 @@ _OURS = (
     "config.yaml",
     "configuration.yaml",
     "episodes.csv",
+    "evaluation.json",
     "metrics.csv",
     "result.json",
     "tournament.json",
