@@ -139,7 +139,7 @@ ROWS = {
         "rate",
         _GYMNASIUM,
         20,
-        PPO | {"num_envs": 1, "buffer_size": 2048, "batch_size": 64, "epochs": 10, "steps": 10_240},
+        PPO | {"num_envs": 1, "buffer_size": 2048, "batch_size": 64, "epochs": 10, "steps": 20_480},
         settled=4096,
         quick={"buffer_size": 128, "steps": 384, "settled": 256},
     ),
