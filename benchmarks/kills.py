@@ -2,7 +2,7 @@
 
     python benchmarks/kills.py [--kills 200]
 
-Runs checkpoint so often that most kills land in a save. After each kill the run must open, and
+Runs checkpoint so often that many kills land in a save. After each kill the run must open, and
 hold no fewer steps than before. In the end it must have the weights of an unbroken run, and one
 row of metrics for each summary.
 """
@@ -24,6 +24,8 @@ from sparring import load, train
 
 EPISODE = 20
 KILLS_PER_RUN = 25
+EARLY_SHARE = 0.2
+"""Of the kills, those that land while the run is still resuming."""
 
 
 class Tape(gymnasium.Env):
@@ -42,15 +44,24 @@ class Tape(gymnasium.Env):
         return seen, float(action == self.time % 3), self.time == EPISODE, False, {}
 
 
+def newest_checkpoint(run: Path) -> Path:
+    return max(run.glob("checkpoints/step-*.safetensors"), default=run)
+
+
 def kill_once(run: Path, chance: random.Random) -> bool:
     """Whether the kill left a file half written."""
     command = [sys.executable, "-m", "sparring", "train", "--resume", "--out", str(run)]
+    newest = newest_checkpoint(run)
     with subprocess.Popen([*command, "--steps", "1e9"], stdout=subprocess.PIPE) as process:
         try:
             assert process.stdout is not None
             # The first line comes while the checkpoint is loaded, before anything is written.
             process.stdout.readline()
-            time.sleep(chance.uniform(0, 0.8))
+            # A fixed wait would, on a slow machine, put every kill before the first save.
+            if chance.random() > EARLY_SHARE:
+                while newest_checkpoint(run) == newest and process.poll() is None:
+                    time.sleep(0.01)
+            time.sleep(chance.uniform(0, 0.3))
             if process.poll() is not None:
                 sys.exit(f"{run} did not resume.")
         finally:
