@@ -21,6 +21,8 @@ import gymnasium
 import numpy as np
 
 from sparring import load, train
+from sparring.runs.checkpoints import checkpoint_files
+from sparring.runs.folder import RunFolder
 
 EPISODE = 20
 KILLS_PER_RUN = 25
@@ -44,14 +46,11 @@ class Tape(gymnasium.Env):
         return seen, float(action == self.time % 3), self.time == EPISODE, False, {}
 
 
-def newest_checkpoint(run: Path) -> Path:
-    return max(run.glob("checkpoints/step-*.safetensors"), default=run)
-
-
 def kill_once(run: Path, chance: random.Random) -> bool:
     """Whether the kill left a file half written."""
     command = [sys.executable, "-m", "sparring", "train", "--resume", "--out", str(run)]
-    newest = newest_checkpoint(run)
+    folder = RunFolder(run)
+    saved = checkpoint_files(folder)
     with subprocess.Popen([*command, "--steps", "1e9"], stdout=subprocess.PIPE) as process:
         try:
             assert process.stdout is not None
@@ -59,7 +58,7 @@ def kill_once(run: Path, chance: random.Random) -> bool:
             process.stdout.readline()
             # A fixed wait would, on a slow machine, put every kill before the first save.
             if chance.random() > EARLY_SHARE:
-                while newest_checkpoint(run) == newest and process.poll() is None:
+                while checkpoint_files(folder)[-1:] == saved[-1:] and process.poll() is None:
                     time.sleep(0.01)
             time.sleep(chance.uniform(0, 0.3))
             if process.poll() is not None:
