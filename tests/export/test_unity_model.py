@@ -46,6 +46,7 @@ CASES = {
     ),
     "residual blocks": (scene(CAMERA, continuous=2), {"convolutions": RESIDUAL}),
     "dqn": (scene((6,), branches=(5,)), {"kind": "q", "activation": "relu", "normalize": True}),
+    "as many actions as the version's number": (scene((2,), branches=(3,), continuous=3), {}),
     "dqn, dueling branches": (scene((6,), branches=(3, 4)), {"kind": "q", "dueling": True}),
     "dqn, noisy camera": (
         scene(CAMERA, (0,), branches=(5,)),
@@ -100,6 +101,41 @@ def test_the_model_acts_like_the_policy(case):
     assert [(each.domain, each.version) for each in graph.opset_import] == [("", 9)]
     assert {node.op_type for node in graph.graph.node} <= set(DOCUMENTED_OPERATORS)
     assert [each.name for each in graph.graph.input] == list(feeds_for(spec, seen))
+
+
+def computations(graph):
+    """A number for each value: the same for those that Unity's importers would merge.
+
+    They take equal operators on equal inputs for one, and equal constants too if these are whole
+    numbers by type.
+    """
+    known = {}
+    numbers = {each.name: known.setdefault(each.name, len(known)) for each in graph.input}
+    for each in graph.initializer:
+        whole = each.data_type != onnx.TensorProto.FLOAT
+        key = (tuple(each.dims), each.raw_data) if whole else each.name
+        numbers[each.name] = known.setdefault(key, len(known))
+    for node in graph.node:
+        key = node.op_type, str(node.attribute), *(numbers[name] for name in node.input)
+        numbers[node.output[0]] = known.setdefault(key, len(known))
+    return numbers
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_no_two_outputs_are_the_same_operation_on_the_same_inputs(case):
+    spec, options = CASES[case]
+    graph = onnx.load_from_string(unity_model(make_model(spec, **options))).graph
+    numbers = computations(graph)
+    assert len({numbers[output.name] for output in graph.output}) == len(graph.output)
+
+
+@pytest.mark.parametrize(("branches", "operator"), [((5,), "ArgMax"), ((3, 4), "Concat")])
+def test_dqns_drawn_actions_are_a_copy_of_its_greedy_output(branches, operator):
+    model = make_model(scene((2,), branches=branches), "q")
+    nodes = {node.output[0]: node for node in onnx.load_from_string(unity_model(model)).graph.node}
+    assert nodes["deterministic_discrete_actions"].op_type == operator
+    drawn = nodes["discrete_actions"]
+    assert (drawn.op_type, *drawn.input) == ("Identity", "deterministic_discrete_actions")
 
 
 def test_a_dense_swish_model_needs_only_the_operators_of_unitys_own():

@@ -42,8 +42,15 @@ class Graph:
     def output(
         self, name: str, value: str, shape: Sequence[int], dtype: DTypeLike = np.float32
     ) -> None:
-        self._nodes.append(helper.make_node("Identity", [value], [name], name))
+        if value != name:
+            self._nodes.append(helper.make_node("Identity", [value], [name], name))
         self._outputs.append(_describe(name, ["batch", *shape], dtype))
+
+    def rename_last(self, name: str) -> str:
+        """Give the result of the latest operator this name."""
+        node = self._nodes[-1]
+        node.name = node.output[0] = name
+        return name
 
     def constant_output(self, name: str, values: ArrayLike) -> None:
         self._nodes.append(helper.make_node("Identity", [self.constant(values)], [name], name))

@@ -29,10 +29,13 @@ def unity_model(model: Model) -> bytes:
     if spec.branches:
         shape = [len(spec.branches)]
         branches = policy.branch_scores(graph.input("action_masks", [spec.mask_size]))
-        drawn = best = policy.best_choices(branches)
+        best = policy.best_choices(branches)
         if model.architecture.kind == "policy":
             how = {"dtype": element_type(np.int64), "sample_size": 1}
             drawn = graph.join([graph.apply("Multinomial", each, **how) for each in branches])
+        else:
+            # Sentis 2.1 merges two outputs that are Identities of one value, and then fails.
+            drawn = best = graph.rename_last("deterministic_discrete_actions")
         graph.output("discrete_actions", drawn, shape, np.int64)
         graph.constant_output("discrete_action_output_shape", [spec.branches])
         graph.output("deterministic_discrete_actions", best, shape, np.int64)
