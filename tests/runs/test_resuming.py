@@ -4,7 +4,6 @@ import shutil
 import signal
 import subprocess
 import sys
-import time
 
 import pytest
 from hypothesis import given, settings
@@ -15,6 +14,7 @@ from sparring import SparringError, load, train
 from sparring.errors import GameClosedError
 from sparring.runs import checkpoints
 from sparring.runs.folder import RunFolder
+from support.hosted_games import wait_until
 from support.run_games import (
     ENVIRONMENT,
     TESTS,
@@ -178,9 +178,9 @@ def test_a_signal_saves_and_a_second_writer_is_refused(quick, run, number):
     arguments = command("train", CORRIDOR, "--out", run, "--steps", "1e9", "--summary-every", 500)
     with subprocess.Popen(arguments, env=ENVIRONMENT, stdout=-1, stderr=-1, text=True) as process:
         try:
-            while not ((run / "metrics.csv").exists() and rows(run)):
-                assert process.poll() is None
-                time.sleep(0.05)
+            metrics = run / "metrics.csv"
+            wait_until(lambda: process.poll() is not None or (metrics.exists() and rows(run)), 120)
+            assert process.poll() is None
             for how in ("resume", "force"):
                 with pytest.raises(SparringError, match="already training"):
                     quick(**{how: True})

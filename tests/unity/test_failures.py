@@ -1,6 +1,7 @@
 """Ports, players that fail, the Editor's buttons, and processes left behind."""
 
 import _thread
+import ctypes
 import logging
 import os
 import re
@@ -31,6 +32,7 @@ from support.unity import (
 )
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+sees_processes = pytest.mark.skipif(sys.platform not in ("linux", "win32"), reason="is_running")
 
 
 def has_ipv6():
@@ -49,6 +51,12 @@ def eventually(condition):
 
 
 def is_running(pid):
+    if sys.platform == "win32":
+        kernel, synchronize, timed_out = ctypes.WinDLL("kernel32"), 0x100000, 258
+        handle = kernel.OpenProcess(synchronize, False, pid)
+        running = bool(handle) and kernel.WaitForSingleObject(handle, 0) == timed_out
+        kernel.CloseHandle(handle)
+        return running
     try:
         status = Path(f"/proc/{pid}/status").read_text(encoding="utf-8")
     except OSError:
@@ -140,7 +148,7 @@ def test_a_player_that_dies_is_restarted(tmp_path, caplog):
         assert {"event": "engine", "name": "time_scale", "values": [3]} in events
 
 
-@linux_only
+@sees_processes
 def test_a_player_that_hangs_is_killed_and_restarted(tmp_path, impatient, monkeypatch, caplog):
     switches = ("--scene", "corridor", "--fault", "hang", "--after", 1, "--once", tmp_path / "once")
     with open_stand_in(tmp_path, *switches, timeout_wait=15) as environment:
@@ -259,7 +267,9 @@ def test_an_editor_that_crashes_can_play_again():
 
 def test_a_wait_can_be_interrupted(tmp_path):
     resume = tmp_path / "resume"
-    with open_stand_in(tmp_path, "--fault", "pause", "--until", resume) as environment:
+    switches = ("--fault", "pause", "--until", resume)
+    # If the interrupt were lost, each restart would wait for the timeout again.
+    with open_stand_in(tmp_path, *switches, max_lifetime_restarts=0) as environment:
         when(lambda: has_suffered(tmp_path), _thread.interrupt_main)
         with pytest.raises(KeyboardInterrupt):
             play(environment)
@@ -305,3 +315,27 @@ def test_players_outlive_ctrl_c_but_never_the_trainer(tmp_path, ending):
         finally:
             trainer.kill()
     eventually(lambda: not any(map(is_running, players)))
+
+
+@sees_processes
+@pytest.mark.parametrize("ending", ["killed", "closes"])
+def test_a_hung_player_dies_with_its_trainer(tmp_path, ending):
+    """On Windows the player is the child of its launcher."""
+    player = write_player(tmp_path, "--fault", "never-connect", "--record", tmp_path)
+    code = TRAINER.partition("try:")[0] + "sys.stdin.read(); game.close()"
+    command = [sys.executable, "-c", code, player, tmp_path]
+    with subprocess.Popen(command, stdin=subprocess.PIPE) as trainer:
+        try:
+            eventually(lambda: len(read_records(tmp_path)) == 2 and has_suffered(tmp_path))
+            players = list(read_records(tmp_path))
+            assert [is_running(pid) for pid in players] == [True, True]
+            if ending == "closes":
+                trainer.stdin.close()
+                assert trainer.wait(60) == 0
+        finally:
+            trainer.kill()
+    try:
+        eventually(lambda: not any(map(is_running, players)))
+    finally:
+        for pid in filter(is_running, players):
+            os.kill(pid, signal.SIGTERM)

@@ -4,7 +4,6 @@ import os
 import signal
 import subprocess
 import sys
-import time
 
 import numpy as np
 import pytest
@@ -17,6 +16,7 @@ from sparring.runs.checkpoints import checkpoint_files
 from sparring.runs.folder import RunFolder
 from sparring.runs.metrics import read_rows
 from sparring_unity.learn import main
+from support.hosted_games import wait_until
 from support.unity import editor, free_port, stock_environment, write_player
 from support.unity_learning import QUICK, learn, learn_arguments
 
@@ -206,8 +206,8 @@ def test_a_signal_leaves_models(tmp_path, stop):
     arguments = learn_arguments(tmp_path, runner(max_steps=10**9), CORRIDOR)
     with subprocess.Popen([sys.executable, "-m", "sparring_unity.learn", *arguments]) as process:
         try:
-            while process.poll() is None and len(read_rows(run / "metrics.csv")) < 2:
-                time.sleep(0.05)
+            metrics = run / "metrics.csv"
+            wait_until(lambda: process.poll() is not None or len(read_rows(metrics)) >= 2, 120)
             process.send_signal(stop)
             assert process.wait(120) == 128 + stop
         finally:
