@@ -24,6 +24,7 @@ from sparring.contract import (
     Spec,
     Tick,
 )
+from sparring.envs.final_masks import fill_final_masks
 from sparring.envs.options import GameOptions
 from sparring.envs.seeds import copy_seeds
 from sparring.errors import CallOrderError, GameError, InputError, SparringError
@@ -86,6 +87,8 @@ class CSharpGame(Environment):
             _view_rows(copies.Outcomes, spec, rows),
             _view_rows(copies.Requests, spec, rows),
         )
+        self._masks = buffers[2].observations.masks
+        self._last_masks = self._masks.copy() if spec.branches else None
         # The counts seldom change, so the same few ticks are handed out again and again.
         self._views = lru_cache(maxsize=256)(partial(_first_rows, *buffers))
         self._actions: Floats | None = None
@@ -108,11 +111,19 @@ class CSharpGame(Environment):
             raise InputError(f"The actions must have the shape {rows.shape}, not {given.shape}.")
         rows[...] = given
         self._actions = None  # A step that fails leaves the copies half stepped.
+        last_masks = self._last_masks
+        if last_masks is not None:
+            last_masks[...] = self._masks  # The step writes the next requests over them.
         try:
             requests = self._step()
         except Exception as error:
             raise _error(self._host, error) from None
         tick, self._actions = self._views(len(rows), requests)
+        if last_masks is not None:
+            outcomes = tick[DEFAULT_BEHAVIOR].outcomes  # In the order of the requests.
+            if np.count_nonzero(outcomes.truncated):
+                edges = self.specs[DEFAULT_BEHAVIOR].branch_edges
+                fill_final_masks(outcomes.observations.masks, last_masks, outcomes.truncated, edges)
         return tick
 
     def seats(self, behavior: str) -> Seats:

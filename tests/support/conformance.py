@@ -45,6 +45,8 @@ class Episode:
     """The mask under which each action was chosen. This and the seat are checked if given."""
     arena: int | None = None
     team: int | None = None
+    final_mask: object = None
+    """That of the state in which the episode was cut short. Checked if given."""
 
 
 def check_conformance(environment, read_log, *, ticks=200, seed=0, repeatable=True):
@@ -120,6 +122,8 @@ class Referee:
             episode.observations.append(_flat_row(outcomes.observations, row))
             if outcomes.terminated[row] or outcomes.truncated[row]:
                 episodes.pop(slot).ending = TERMINATED if outcomes.terminated[row] else TRUNCATED
+                if episode.ending == TRUNCATED:
+                    episode.final_mask = outcomes.observations.masks[row].copy()
 
     def _answer(self, behavior, spec, requests):
         masks = requests.observations.masks
@@ -181,6 +185,8 @@ def _difference(seen, logged):
         for step, (one, other) in enumerate(zip(ours, theirs, strict=False)):
             if not _same(one, other):
                 return f"{name}[{step}] {one} for {other}"
+    if logged.final_mask is not None and not _same(seen.final_mask, logged.final_mask):
+        return f"the final mask {seen.final_mask} for {logged.final_mask}"
     return ""
 
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from sparring.contract import Events, Ints, Observations, Outcomes, Requests, Seats, Spec
+from sparring.contract import Bools, Events, Ints, Observations, Outcomes, Requests, Seats, Spec
 from sparring.envs.spaces import SpaceCodec, row_views
 
 
@@ -14,14 +14,16 @@ class EventsBuilder:
         self._arenas: list[int] = []
         self._teams: list[int] = []
         self._seats: Seats | None = None
-        self._reached = _Rows(self.codec)
-        self._asking = _Rows(self.codec)
+        self._reached = _Rows(spec)
+        self._asking = _Rows(spec)
         self._results: list[tuple[float, bool, bool]] = []
         self._cancelled: list[int] = []
+        self._last_masks: list[Bools] = []
 
     def new_slot(self, arena: int, team: int) -> int:
         self._arenas.append(arena)
         self._teams.append(team)
+        self._last_masks.append(np.ones(self.codec.spec.mask_size, np.bool_))
         self._seats = None
         return len(self._teams) - 1
 
@@ -34,15 +36,24 @@ class EventsBuilder:
         self, slot: int, observation: Any, mask: Any, reward: float, ended: tuple[Any, Any]
     ) -> None:
         """`ended` is (terminated, truncated). An observation of None stands for zeros."""
-        terminated, truncated = ended
-        self._reached.add(slot, observation, mask)
-        self._results.append((reward, bool(terminated), bool(truncated and not terminated)))
+        terminated, truncated = bool(ended[0]), bool(ended[1] and not ended[0])
+        target = self._reached.add(slot)
+        if observation is None:
+            target.vectors.fill(0)
+            target.pixels.fill(0)
+        elif truncated:
+            self.codec.write_truncated(observation, mask, target, self._last_masks[slot])
+        else:
+            self.codec.write(observation, mask, target)
+        self._results.append((reward, terminated, truncated))
 
     def add_cancellation(self, slot: int) -> None:
         self._cancelled.append(slot)
 
     def add_request(self, slot: int, observation: Any, mask: Any) -> None:
-        self._asking.add(slot, observation, mask)
+        target = self._asking.add(slot)
+        self.codec.write(observation, mask, target)
+        self._last_masks[slot][...] = target.masks
 
     def take(self) -> Events:
         """All that was added since the last call. Its observations last until the next addition."""
@@ -63,25 +74,21 @@ class EventsBuilder:
 class _Rows:
     """Observations are copied as they come, since a game may reuse its arrays."""
 
-    def __init__(self, codec: SpaceCodec) -> None:
-        self._codec = codec
+    def __init__(self, spec: Spec) -> None:
+        self._spec = spec
         self._slots: list[int] = []
-        self._storage = Observations.blank(codec.spec, 0)
+        self._storage = Observations.blank(spec, 0)
         self._views: list[Observations] = []
 
-    def add(self, slot: int, observation: Any, mask: Any) -> None:
+    def add(self, slot: int) -> Observations:
+        """The slot's row, for the caller to fill."""
         row = len(self._slots)
         if row == len(self._views):
-            more = Observations.blank(self._codec.spec, row + 1)
+            more = Observations.blank(self._spec, row + 1)
             self._storage = Observations.join([self._storage, more])
             self._views = row_views(self._storage)
-        target = self._views[row]
-        if observation is None:
-            target.vectors.fill(0)
-            target.pixels.fill(0)
-        else:
-            self._codec.write(observation, mask, target)
         self._slots.append(slot)
+        return self._views[row]
 
     def take(self) -> tuple[Ints, Observations]:
         slots, self._slots = self._slots, []

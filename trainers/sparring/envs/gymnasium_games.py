@@ -20,6 +20,7 @@ from sparring.contract import (
     Tick,
 )
 from sparring.envs.faults import game_fault
+from sparring.envs.final_masks import fill_final_masks
 from sparring.envs.python_copies import PythonCopies, as_reward, mask_in_info
 from sparring.envs.seeds import copy_seeds
 from sparring.envs.space_descriptions import spec_of
@@ -106,7 +107,7 @@ class GymnasiumCopies(_Gymnasium):
                 ):
                     plain_row[...] = observation
                 else:
-                    self._write(row, observation, info)
+                    self._write(row, observation, info, truncated)
                 if terminated or truncated:
                     endings.append((row, bool(terminated)))
         except Exception as error:
@@ -132,13 +133,17 @@ class GymnasiumCopies(_Gymnasium):
         except Exception as error:
             raise game_fault(error, RESET_RETURNS) from error
 
-    def _write(self, row: int, observation: Any, info: Any) -> None:
+    def _write(self, row: int, observation: Any, info: Any, truncated: Any = False) -> None:
         mask = mask_in_info(info)
         if mask is not None:
             self._plain_shape = None  # From now on, a step without a mask must clear the old one.
         elif (method := self._mask_methods[row]) is not None:
             mask = method()
-        self._codec.write(observation, mask, self._rows[row])
+        target = self._rows[row]
+        if truncated:
+            self._codec.write_truncated(observation, mask, target, target.masks.copy())
+        else:
+            self._codec.write(observation, mask, target)
 
 
 class GymnasiumVector(_Gymnasium):
@@ -158,6 +163,7 @@ class GymnasiumVector(_Gymnasium):
         self._guarded = [_FinalCopy(env) for env in game.unwrapped.envs] if overwrites else None
         self._mask_method = _vector_mask_method(game) if self._spec.branches else None
         self._actions = np.zeros((game.num_envs, self._spec.action_size), np.float32)
+        self._last_masks = self._current.masks.copy()
         self._restarting: Bools | None = None
         """In next-step mode, the copies for which the coming step is a reset."""
 
@@ -176,6 +182,7 @@ class GymnasiumVector(_Gymnasium):
             self._actions[...] = actions[DEFAULT_BEHAVIOR]
         elif not restarting.all():  # The others repeat their last action, which is ignored.
             self._actions[~restarting] = actions[DEFAULT_BEHAVIOR]
+        self._last_masks[...] = self._current.masks
         try:
             answer = self._step_game(self._codec.actions(self._actions))
             observations, self._rewards[...], self._terminated[...], truncated, info = answer
@@ -205,15 +212,29 @@ class GymnasiumVector(_Gymnasium):
             for row in np.flatnonzero(ended):
                 mask = _row_mask(info.get("final_info", {}), row)
                 self._codec.write(info["final_obs"][row], mask, self._final_rows[row])
-        elif self._mode is AutoresetMode.DISABLED:
+        if self._spec.branches:
+            self._fill_final_masks(info)
+        if self._mode is AutoresetMode.DISABLED:
             self._write(*self._games[0].reset(options={"reset_mask": ended.copy()}))
             # That reset's info has no masks for the copies that play on.
             self._current.masks[~ended] = self._final.masks[~ended]
-        else:
+        elif self._mode is AutoresetMode.NEXT_STEP:
             restarting, self._restarting = self._restarting, ended if ended.any() else None
             outcomes = self._endings if restarting is None else self._endings.take(~restarting)
             return {DEFAULT_BEHAVIOR: Events(outcomes, self._requests.take(~ended))}
         return self._ending_tick
+
+    def _fill_final_masks(self, info: Any) -> None:
+        same_step = self._mode is AutoresetMode.SAME_STEP
+        # In same-step mode the game has been reset already, so its method tells nothing of the end.
+        from_method = self._mask_method is not None and MASK_KEY not in info and not same_step
+        masks = self._final.masks
+        if not (self._codec.observation_layout.masked or from_method):
+            final_info = info.get("final_info", {}) if same_step else info
+            for row in np.flatnonzero(self._truncated):
+                if _row_mask(final_info, row) is None:
+                    masks[row] = self._last_masks[row]
+        fill_final_masks(masks, self._last_masks, self._truncated, self._spec.branch_edges)
 
     def _write(self, observations: Any, info: Any) -> None:
         self._codec.write(observations, None, self._current)

@@ -24,6 +24,7 @@ from sparring.contract import (
     Spec,
     Tick,
 )
+from sparring.envs.final_masks import fill_final_masks
 from sparring.envs.options import GameOptions
 from sparring.envs.seeds import copy_seeds
 from sparring.errors import GameError, InputError
@@ -62,11 +63,14 @@ class LockStepGame:
         parameters = inspect.signature(game.step).parameters.values()
         self._one_argument_each = any(each.kind is each.VAR_POSITIONAL for each in parameters)
         self._playing = self._everyone
+        self._last_masks = np.ones((actors, spec.mask_size), np.bool_)
 
     def requests(self) -> Requests:
         if self._is_actor_end:
             self._playing = np.flatnonzero([not self._is_actor_end(a) for a in self._everyone])
-        return Requests(self._playing, self._observe())
+        seen = self._observe()
+        self._last_masks = seen.masks
+        return Requests(self._playing, seen)
 
     def step(self, actions: Floats) -> None:
         """Actors that are out get zeros."""
@@ -92,7 +96,10 @@ class LockStepGame:
         for row, actor in enumerate(playing.tolist()):
             reward = game.last_reward(actor)
             rewards[row] = reward if type(reward) is float else _flat(reward, 1, "reward", actor)[0]
-        return Outcomes(playing, rewards, self._observe(), terminated, over & ~terminated), over
+        seen, truncated = self._observe(), over & ~terminated
+        if over and self._action_mask:
+            fill_final_masks(seen.masks, self._last_masks, truncated, self._spec.branch_edges)
+        return Outcomes(playing, rewards, seen, terminated, truncated), over
 
     def _observe(self) -> Observations:
         seen = Observations.blank(self._spec, len(self._playing))

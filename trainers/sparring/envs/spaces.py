@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from sparring.checks import require_numbers
 from sparring.contract import Bools, Floats, Observations, Sensor, Spec
+from sparring.envs.final_masks import fill_final_masks
 from sparring.errors import InputError
 
 Node: TypeAlias = dict[str, Any]
@@ -268,6 +269,15 @@ class SpaceCodec:
         if self.spec.branches:
             inner = self.observation_layout.mask_in(observation)
             self.action_layout.write_mask(mask if inner is None else inner, target.masks)
+
+    def write_truncated(
+        self, observation: Any, mask: Any, target: Observations, last: Bools
+    ) -> None:
+        """`write` for a state at a time limit. `last` is the mask of the actor's last decision."""
+        self.write(observation, last if mask is None else mask, target)
+        if self.spec.branches:
+            masks, truncated = target.masks.reshape(1, -1), np.ones(1, np.bool_)
+            fill_final_masks(masks, last.reshape(1, -1), truncated, self.spec.branch_edges)
 
     def _recognise(self, batch: Any) -> tuple[Any, bool]:
         """The batch in the layout's own form, and whether it is a list of single observations."""
