@@ -7,18 +7,10 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from sparring.envs.children import OWN_GROUP
 from sparring.errors import InputError
+from sparring_unity.guards import new_guard
 
 _SUFFIXES = {"win32": (".exe",), "darwin": (".app",)}.get(sys.platform, (".x86_64", ".x86"))
-
-# A process of its own, which reads the player's id and kills it when its input ends. The system
-# ends that input when the trainer exits, even by SIGKILL.
-_GUARD = """
-import os, sys
-player = int(sys.stdin.read())
-os.kill(player, 1) if os.name == "nt" else os.killpg(player, 9)
-"""
 
 
 def find_player(game: str) -> Path | None:
@@ -44,24 +36,16 @@ def find_player(game: str) -> Path | None:
 class PlayerProcess:
     def __init__(self, executable: Path, arguments: Sequence[str], console: Path) -> None:
         with console.open("wb") as output:
-            self._guard = subprocess.Popen(
-                [sys.executable, "-I", "-S", "-c", _GUARD],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.DEVNULL,
-                stderr=subprocess.DEVNULL,
-                bufsize=0,
-                **OWN_GROUP,
-            )
+            self._guard = new_guard()
             try:
-                self._player = subprocess.Popen(
-                    [executable, *arguments],
+                self._player = self._guard.start(
+                    [str(executable), *arguments],
                     stdin=subprocess.DEVNULL,
                     stdout=output,
                     stderr=output,
-                    **OWN_GROUP,
                 )
             except OSError as error:
-                self._guard.communicate()
+                self._guard.kill()
                 remedy = (
                     "Make it executable (chmod +x)."
                     if isinstance(error, PermissionError)
@@ -70,8 +54,6 @@ class PlayerProcess:
                 raise InputError(
                     f"Cannot start {executable}: {error.strerror}. {remedy}"
                 ) from error
-        assert self._guard.stdin
-        self._guard.stdin.write(b"%d" % self._player.pid)
 
     def ending(self) -> str | None:
         """How the player ended, or None while it runs."""
@@ -88,11 +70,6 @@ class PlayerProcess:
             with contextlib.suppress(subprocess.TimeoutExpired):
                 self._player.wait(patience)
         finally:
-            assert self._guard.stdin
-            self._guard.stdin.close()
-            # A fork of the trainer would hold the guard's input open, so do not count on it.
-            with contextlib.suppress(subprocess.TimeoutExpired):
-                self._guard.wait(2)
-            for process in (self._player, self._guard):
-                process.kill()
-                process.wait()
+            self._guard.kill()
+            self._player.kill()
+            self._player.wait()

@@ -1,0 +1,134 @@
+"""Ways to kill a player, and whatever it started, however the trainer ends."""
+
+import contextlib
+import ctypes
+import subprocess
+import sys
+from functools import cache
+from typing import Any, ClassVar, TypeAlias
+
+from sparring.envs.children import OWN_GROUP
+
+Process: TypeAlias = "subprocess.Popen[bytes]"
+
+_WATCH = "import os, sys; os.killpg(int(sys.stdin.read()), 9)"
+
+# From the Windows API
+_CREATE_SUSPENDED = 0x4
+_PROCESS_TERMINATE, _PROCESS_SET_QUOTA, _PROCESS_SUSPEND_RESUME = 0x1, 0x100, 0x800
+_EXTENDED_LIMIT_INFORMATION = 9
+_KILL_ON_JOB_CLOSE = 0x2000
+
+
+class Watcher:
+    """A process that kills the player's group when its own input ends.
+
+    The system ends that input when the trainer exits, even by SIGKILL.
+    """
+
+    def __init__(self) -> None:
+        self._process = subprocess.Popen(
+            [sys.executable, "-I", "-S", "-c", _WATCH],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            bufsize=0,
+            **OWN_GROUP,
+        )
+
+    def start(self, command: list[str], **streams: Any) -> Process:
+        player = subprocess.Popen(command, **streams, **OWN_GROUP)
+        assert self._process.stdin
+        self._process.stdin.write(b"%d" % player.pid)
+        return player
+
+    def kill(self) -> None:
+        assert self._process.stdin
+        self._process.stdin.close()
+        # A fork of the trainer would hold the input open, so do not count on its end.
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self._process.wait(2)
+        self._process.kill()
+        self._process.wait()
+
+
+class Job:
+    """A Windows job object. Its processes die with its last handle, which the trainer holds."""
+
+    def __init__(self) -> None:
+        kernel = _library("kernel32")
+        self._handle = ctypes.c_void_p(_checked(kernel.CreateJobObjectW(None, None)))
+        limits = _JobLimits(flags=_KILL_ON_JOB_CLOSE)
+        _checked(
+            kernel.SetInformationJobObject(
+                self._handle,
+                _EXTENDED_LIMIT_INFORMATION,
+                ctypes.byref(limits),
+                ctypes.sizeof(limits),
+            )
+        )
+
+    def start(self, command: list[str], **streams: Any) -> Process:
+        # Suspended until it is in the job, or a launcher's own child could start outside it.
+        flags = OWN_GROUP["creationflags"] | _CREATE_SUSPENDED
+        player = subprocess.Popen(command, **streams, creationflags=flags)
+        try:
+            self._admit(player.pid)
+        except BaseException:
+            player.kill()
+            player.wait()
+            raise
+        return player
+
+    def kill(self) -> None:
+        handle, self._handle = self._handle, ctypes.c_void_p()
+        if handle:
+            _library("kernel32").CloseHandle(handle)
+
+    def _admit(self, pid: int) -> None:
+        kernel = _library("kernel32")
+        rights = _PROCESS_TERMINATE | _PROCESS_SET_QUOTA | _PROCESS_SUSPEND_RESUME
+        process = ctypes.c_void_p(_checked(kernel.OpenProcess(rights, False, pid)))
+        try:
+            _checked(kernel.AssignProcessToJobObject(self._handle, process))
+            # Popen has closed the handle of the first thread, which ResumeThread would need.
+            if status := _library("ntdll").NtResumeProcess(process):
+                raise OSError(0, f"it could not be resumed (status {status & 0xFFFFFFFF:#x})")
+        finally:
+            kernel.CloseHandle(process)
+
+
+def new_guard() -> Watcher | Job:
+    return Job() if sys.platform == "win32" else Watcher()
+
+
+class _JobLimits(ctypes.Structure):
+    """JOBOBJECT_EXTENDED_LIMIT_INFORMATION"""
+
+    _fields_: ClassVar[Any] = [
+        ("time_limits", ctypes.c_int64 * 2),
+        ("flags", ctypes.c_uint32),
+        ("working_set_sizes", ctypes.c_size_t * 2),
+        ("process_limit", ctypes.c_uint32),
+        ("affinity", ctypes.c_size_t),
+        ("classes", ctypes.c_uint32 * 2),
+        ("io_counters", ctypes.c_uint64 * 6),
+        ("memory_sizes", ctypes.c_size_t * 4),
+    ]
+
+
+_windows: Any = ctypes  # Its Windows members are unknown to a type checker on other systems.
+
+
+@cache
+def _library(name: str) -> Any:
+    library = _windows.WinDLL(name, use_last_error=True)
+    if name == "kernel32":
+        library.CreateJobObjectW.restype = library.OpenProcess.restype = ctypes.c_void_p
+    return library
+
+
+def _checked(result: int | None) -> int:
+    if not result:
+        raise _windows.WinError(_windows.get_last_error())
+    return result
