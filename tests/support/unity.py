@@ -16,9 +16,11 @@ import sys
 from pathlib import Path
 from unittest import mock
 
+import numpy as np
+
 from sparring_unity.environment import open_unity
 from sparring_unity.options import UnityOptions
-from support.conformance import CANCELLED, Episode
+from support.conformance import CANCELLED, TRUNCATED, Episode
 
 _BOOT = (
     "import sys; sys.path.insert(0, sys.argv[1]); "
@@ -58,6 +60,41 @@ def editor(port, *arguments):
     finally:
         process.kill()
         process.wait()
+
+
+def infer(model, *arguments, seed=0, frames=30):
+    """Play a scene in this process, as Unity does with `model` in its Behavior Parameters.
+
+    Nothing passes through the protocol. Gives each decision's inputs and greedy choices, and the
+    return of each episode.
+    """
+    from support.exports import session
+    from support.unity_player import World, parse_arguments
+    from support.unity_scenes import SCRIPTED
+
+    policy, decisions, returns = session(model), [], []
+
+    def tensor(sensor):
+        return np.float32([sensor.pixels / 255 if hasattr(sensor, "pixels") else sensor])
+
+    def put(agent, sensors, ending):
+        if ending:
+            returns.append(agent.reward)
+            agent.reward = 0.0
+            return
+        feeds = {f"obs_{index}": tensor(sensor) for index, sensor in enumerate(sensors)}
+        allowed = np.ones(sum(agent.brain.branches)) if agent.allowed is None else agent.allowed
+        inputs = feeds | {"action_masks": np.float32([allowed])}
+        agent.action = policy.run(["deterministic_discrete_actions"], inputs)[0][0].tolist()
+        decisions.append((feeds, agent.action))
+
+    world = World(parse_arguments(list(map(str, arguments))))
+    world.random, world.put = np.random.default_rng(seed), put
+    scripts = list(SCRIPTED[world.arguments.scene](world))
+    for _ in range(frames):
+        for script in scripts:
+            next(script)
+    return decisions, returns
 
 
 def free_port():
@@ -119,6 +156,8 @@ def read_episodes(folder):
                 episode.observations.append(event["observation"])
                 if event["ending"]:
                     playing.pop(event["id"]).ending = event["ending"]
+                    if event["ending"] == TRUNCATED and episode.masks:
+                        episode.final_mask = episode.masks[-1]
                 else:
                     episode.masks.append(event["allowed"])
     return log

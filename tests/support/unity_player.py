@@ -5,6 +5,7 @@ actions or a masked choice ends it with an error. Without `--mlagents-port` it d
 """
 
 import argparse
+import ctypes
 import itertools
 import json
 import os
@@ -23,7 +24,7 @@ import sparring_unity  # noqa: F401
 from mlagents_envs.communicator_objects.command_pb2 import RESET
 from mlagents_envs.communicator_objects.unity_message_pb2 import UnityMessageProto
 
-from support.unity_scenes import SCRIPTED, Ball, Buffer, Camera
+from support.unity_scenes import SCRIPTED, Ball, Buffer, Camera, Grid
 
 ENGINE = uuid.UUID("e951342c-4f7e-11ea-b238-784f4387d1f7")
 PARAMETERS = uuid.UUID("534c891e-810f-11ea-a9d0-822485860400")
@@ -48,9 +49,12 @@ def parse_arguments(words):
     add("--late", type=int, default=0, help="mixed: frames before Steerer appears")
     add("--groups", action="store_true", help="mixed: part of Steerer's reward is its group's")
     add("--layout", choices=["chw", "hwc"], default="chw", help="camera: package 3.0, or 2.0")
+    add("--package", help="be this version of com.unity.ml-agents, whatever --layout says")
     add("--compression", choices=["png", "raw"], default="png")
     add("--height", type=int, default=20)
     add("--width", type=int, default=24)
+    add("--tags", type=int, default=3, help="grid: how many it detects")
+    add("--stacks", type=int, default=1, help="grid: its Observation Stacks")
     add("--asymmetric", action="store_true", help="duel: Striker against Goalie")
     add("--floats", type=int, default=1_500_000, help="wide: the default makes 6 MB")
     add("--buffer", action="store_true", help="wide: the sensor has a variable length")
@@ -62,7 +66,13 @@ def parse_arguments(words):
     add("--once", type=Path, help="only the process that creates this file has the fault")
     add("--until", type=Path, help="pause: go on when this file exists; meet: a shared folder")
     add("--players", type=int, default=2, help="meet: go on when so many are in the same step")
-    return parser.parse_args(words)
+    arguments = parser.parse_args(words)
+    arguments.package = (
+        arguments.package or {"chw": "3.0.0-exp.1", "hwc": "2.0.1"}[arguments.layout]
+    )
+    arguments.release = tuple(map(int, arguments.package.partition("-")[0].split(".")))
+    arguments.legacy |= arguments.release < (1, 7)
+    return arguments
 
 
 class Agent:
@@ -207,16 +217,21 @@ class World:
             described.action_spec.discrete_branch_sizes.extend(brain.branches)
 
     def _observe(self, observation, sensor, vectors, pixels):
-        if isinstance(sensor, Camera):
-            last = self.arguments.layout == "hwc"
+        if isinstance(sensor, Camera | Grid):
+            last = self.arguments.release < (3,)
             array = sensor.pixels.transpose(1, 2, 0) if last else sensor.pixels
             properties = [2, 2, 1] if last else [1, 2, 2]
             if self.arguments.compression == "png":
                 observation.compression_type = 1
                 observation.compressed_data = sensor.png()
+                if isinstance(sensor, Grid):
+                    observation.compressed_channel_mapping.extend(sensor.mapping())
                 pixels.append(sensor.pixels.ravel())
             else:
-                observation.float_data.data.extend((array.ravel() / 255).tolist())
+                # Package 3.0 put the channels first in the shape, and 4.0.1 in the floats too.
+                order = (0, 1, 2) if self.arguments.release > (4, 0, 0) else (1, 2, 0)
+                sent = sensor.pixels.transpose(order)
+                observation.float_data.data.extend((sent.ravel() / 255).tolist())
                 vectors.append(sensor.pixels.ravel() / 255)
         else:
             array = sensor.values if isinstance(sensor, Buffer) else sensor
@@ -225,7 +240,7 @@ class World:
             vectors.append(array.ravel())
         observation.shape.extend(array.shape)
         if not self.arguments.legacy:
-            observation.name = type(sensor).__name__
+            observation.name = sensor.name if isinstance(sensor, Grid) else type(sensor).__name__
             observation.dimension_properties.extend(properties)
 
     def _act(self, asking, actions):
@@ -301,7 +316,7 @@ def _greeting(arguments):
     greeting = message.unity_output.rl_initialization_output
     greeting.name = "StandIn"
     greeting.communication_version = arguments.api or ("1.0.0" if arguments.legacy else "1.5.0")
-    greeting.package_version = "3.0.0-exp.1" if arguments.layout == "chw" else "2.0.1"
+    greeting.package_version = arguments.package
     for field in greeting.capabilities.DESCRIPTOR.fields[: 1 if arguments.legacy else None]:
         setattr(greeting.capabilities, field.name, True)
     return message.SerializeToString()
@@ -346,6 +361,8 @@ def main(words):
         with Path(arguments.log_file).open("wb") as log:
             os.dup2(log.fileno(), sys.stdout.fileno())
             os.dup2(log.fileno(), sys.stderr.fileno())
+    if sys.platform == "win32":
+        ctypes.windll.kernel32.FreeConsole()  # A built player has none, so Ctrl-Break misses it.
     world = World(arguments)
     world.note("start", words=words)
     fault = arguments.fault if _has_fault(arguments) else None

@@ -5,6 +5,7 @@
 | mixed    | Sorter, Steerer  | 0.33, 0.45  | 1, 1      | masks, hybrid actions, ids that change   |
 | corridor | Runner           | 0.25        | 0.96      | delayed reward, for DQN                  |
 | camera   | Spotter          | 0.25        | 1         | both layouts, PNG or raw                 |
+| grid     | Seeker           | 0.33        | 1         | Grid Sensors, masks at a time limit      |
 | duel     | Duelist, 2 teams | 0           | wins      | self-play                                |
 | lessons  | Walker           | 0.5 or less | 1         | parameters and statistics, for curricula |
 | ball     | 3DBall           | about 1     | 100       | speed                                    |
@@ -47,6 +48,43 @@ class Camera:
         file = io.BytesIO()
         Image.fromarray(self.pixels.transpose(1, 2, 0)).save(file, "PNG", compress_level=1)
         return file.getvalue()
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Unity's Grid Sensor, stacked if `stacks` is above 1."""
+
+    frames: tuple
+    """The episode's so far, each of flags (tags, height, width)."""
+    stacks: int = 1
+
+    @property
+    def name(self):
+        return f"StackingSensor_size{self.stacks}_" * (self.stacks > 1) + "GridSensor-OneHot"
+
+    @property
+    def pixels(self):
+        blank = [np.zeros_like(self.frames[0])] * self.stacks
+        return np.concatenate([*blank, *self.frames][-self.stacks :]) * np.uint8(255)
+
+    def png(self):
+        """Three tags to a file. As in Unity, a colour that is left over keeps its last values."""
+        colours = np.zeros((3, *self.frames[0].shape[1:]), np.uint8)
+        files = [Camera(colours).png()] * (self.stacks - len(self.frames))
+        for frame in self.frames[-self.stacks :]:
+            for first in range(0, len(frame), 3):
+                tags = frame[first : first + 3]
+                colours[: len(tags)] = tags * 255
+                files.append(Camera(colours).png())
+        return b"".join(files)
+
+    def mapping(self):
+        """Only a stack has one. It takes a single tag for grey."""
+        tags, mapping = len(self.frames[0]), []
+        for frame in range(self.stacks if self.stacks > 1 else 0):
+            own = [frame] * 3 if tags == 1 else range(frame * tags, (frame + 1) * tags)
+            mapping += [*own, *[-1] * (-len(own) % 3)]
+        return mapping
 
 
 @dataclass(frozen=True)
@@ -171,6 +209,31 @@ def camera(world):
     return [spotter() for _ in range(world.arguments.agents or 8)]
 
 
+def grid(world):
+    """Three times, name the quarter that holds the first tag. One wrong quarter is masked."""
+    random, tags = world.random, world.arguments.tags
+
+    def look(frames):
+        quarters = random.integers(4, size=tags)
+        rows, columns = 3 * np.array(np.divmod(quarters, 2)) + random.integers(3, size=(2, tags))
+        frames.append(np.zeros((tags, 6, 6), bool))
+        frames[-1][np.arange(tags), rows, columns] = True
+        return quarters[0], [Grid(tuple(frames), world.arguments.stacks)]
+
+    def seeker():
+        agent = world.spawn(Brain("Seeker", branches=(4,)))
+        while True:
+            frames = []
+            for _ in range(3):
+                quarter, sensors = look(frames)
+                agent.request(sensors, np.arange(4) != (quarter + random.integers(1, 4)) % 4)
+                yield
+                agent.reward += int(agent.action[0] == quarter) / 3
+            agent.end(look(frames)[1], interrupted=True)
+
+    return [seeker() for _ in range(world.arguments.agents or 8)]
+
+
 def duel(world):
     """Three rounds of copying a cue. More right answers wins: +1 and -1, or 0 each for a draw."""
     names = ("Striker", "Goalie") if world.arguments.asymmetric else ("Duelist", "Duelist")
@@ -231,7 +294,7 @@ def wide(world):
 
 
 SCRIPTED = {
-    scene.__name__: scene for scene in (mixed, probe, corridor, camera, duel, lessons, wide)
+    scene.__name__: scene for scene in (mixed, probe, corridor, camera, grid, duel, lessons, wide)
 }
 
 

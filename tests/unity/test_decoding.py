@@ -158,7 +158,7 @@ def assert_same(entries, agents):
 @seeded
 @given(batches())
 def test_valid_messages_decode_as_in_protobuf(agents):
-    assert_same(decode(agents)[1], agents)
+    assert_same(decode(agents, version="4.0.1")[1], agents)
 
 
 def test_unusual_but_valid_protobuf():
@@ -271,12 +271,64 @@ def test_a_raw_grid_keeps_its_values():
     np.testing.assert_array_equal(entries.observations.vectors[1], grid.transpose(2, 0, 1).ravel())
 
 
-def test_agents_may_differ_in_compression():
+CELLS = np.fromfunction(lambda c, h, w: 100 * c + 10 * h + w, (3, 2, 2))
+INTERLEAVED = [0, 100, 200, 1, 101, 201, 10, 110, 210, 11, 111, 211]
+"""What the ObservationWriter of package 3.0.0 sends for `CELLS`."""
+
+
+@pytest.mark.parametrize("properties", [[1, 2, 2], [1, 1, 1], []])
+@pytest.mark.parametrize(
+    ("version", "sent"),
+    [
+        *((version, INTERLEAVED) for version in ("3.0.0-exp.1", "3.0.0", "4.0.0")),
+        *((version, CELLS) for version in ("4.0.1", "4.0.10", "4.1.0", "10.0.0")),
+    ],
+)
+def test_raw_grids_are_read_in_the_order_of_their_package(version, sent, properties):
+    grid, table = raw(np.reshape(sent, (3, 2, 2)), dimension_properties=properties), CELLS[1]
+    spec, entries = decode([agent(raw(table), grid)] * 2, version=version)
+    assert spec.sensors == (Sensor((2, 2)), Sensor((3, 2, 2)))
+    assert entries.observations.vectors.tolist() == [[*table.ravel(), *CELLS.ravel()]] * 2
+
+
+def test_a_grid_of_an_unknown_package_is_read_as_declared():
+    _, entries = decode([agent(raw(CELLS, dimension_properties=[1, 2, 2]))], version="")
+    assert entries.observations.vectors.tolist() == [CELLS.ravel().tolist()]
+
+
+@pytest.mark.parametrize(
+    ("name", "mapping", "wanted"),
+    [
+        ("GridSensor-OneHot", [], [255]),
+        ("Radar-OneHot", [], [255]),
+        ("GridSensor", [], [255]),
+        ("StackingSensor_size2_Radar-OneHot", [0, 0, 0, 1, 1, 1], [255, 255]),
+        ("CameraSensor", [], [85]),
+        ("StackingSensor_size2_CameraSensor", [0, 0, 0, 1, 1, 1], [85, 85]),
+    ],
+)
+def test_red_is_a_grids_one_tag_but_a_third_of_a_cameras_grey(name, mapping, wanted):
+    reds = [np.uint8([[[255, 0, 0]]])] * len(wanted)
+    picture = png((len(wanted), 1, 1), *reds, name=name, compressed_channel_mapping=mapping)
+    assert decode([agent(picture)])[1].observations.pixels.tolist() == [wanted]
+
+
+@pytest.mark.parametrize("black_files", [1, 2])
+def test_a_stack_of_four_tags_at_the_start_of_an_episode(black_files):
+    files = np.uint8([*[[0, 0, 0]] * black_files, [1, 2, 3], [4, 2, 3]]).reshape(-1, 1, 1, 3)
+    mapping = [0, 1, 2, 3, -1, -1, 4, 5, 6, 7, -1, -1]
+    name = "StackingSensor_size2_GridSensor-OneHot"
+    picture = png((8, 1, 1), *files, name=name, compressed_channel_mapping=mapping)
+    assert decode([agent(picture)])[1].observations.pixels.tolist() == [[0, 0, 0, 0, 1, 2, 3, 4]]
+
+
+@pytest.mark.parametrize(("version", "shape"), [("2.0.1", (2, 4, 3)), ("3.0.0", (3, 2, 4))])
+def test_agents_may_differ_in_compression(version, shape):
     picture = noise(2, 4, 3)
-    agents = [agent(png((2, 4, 3), picture)), agent(raw(picture / 255))]
+    agents = [agent(png(shape, picture)), agent(raw(picture.reshape(shape) / 255))]
     wanted = np.tile(picture.transpose(2, 0, 1).ravel(), (2, 1))
-    np.testing.assert_array_equal(decode(agents, version="2.0.1")[1].observations.pixels, wanted)
-    vectors = decode(agents[::-1], version="2.0.1")[1].observations.vectors
+    np.testing.assert_array_equal(decode(agents, version=version)[1].observations.pixels, wanted)
+    vectors = decode(agents[::-1], version=version)[1].observations.vectors
     np.testing.assert_allclose(vectors, wanted / 255, rtol=1e-6)
 
 

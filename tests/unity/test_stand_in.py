@@ -64,6 +64,7 @@ def test_the_stock_environment_sees_the_png_that_the_camera_drew(tmp_path):
     [
         "mixed --late 9 --groups",
         "duel",
+        "grid --package 2.0.1 --compression raw --agents 2",
         "camera --layout hwc --compression raw --agents 2",
     ],
 )
@@ -77,6 +78,28 @@ def test_a_base_env_conforms(tmp_path, scene):
         )
     environment.close()
     assert not is_base_env(environment)
+
+
+@pytest.mark.parametrize(
+    ("package", "told", "sensor"),
+    [
+        ("3.0.0", True, "--compression raw"),
+        ("4.0.1", True, "--compression raw"),
+        ("4.0.1", False, "--compression raw"),
+        ("2.0.1", False, "--tags 1"),
+        ("2.0.1", False, "--tags 1 --stacks 2"),
+    ],
+)
+def test_a_base_env_shows_a_grid_as_a_model_sees_it(tmp_path, caplog, package, told, sensor):
+    switches = ("--scene", "grid", "--package", package, "--record", tmp_path, *sensor.split())
+    env = stock_environment(write_player(tmp_path, *switches))
+    if told:
+        env.package_version = package
+    with from_base_env(env) as environment:
+        seen = environment.reset(0)["Seeker"].requests.observations.vectors
+    drawn = [episode.observations[0] for episode in read_episodes(tmp_path)]
+    np.testing.assert_array_equal(seen, np.sign(drawn))
+    assert ("Set its package_version" in caplog.text) == (package == "4.0.1" and not told)
 
 
 def test_a_base_env_that_is_stopped_says_so(tmp_path):

@@ -1,6 +1,7 @@
 """Any `mlagents_envs` `BaseEnv` as an `Environment`."""
 
 import contextlib
+import logging
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -8,12 +9,16 @@ import numpy as np
 
 from sparring.contract import Environment, Floats, Seats, Tick
 from sparring.errors import GameClosedError, GameError
-from sparring_unity.layout import Layout, UnitySensor
-from sparring_unity.roster import Entries, Roster
+from sparring_unity.layout import ONE_HOT_SUFFIX, Layout, UnitySensor
+from sparring_unity.package import Package
+from sparring_unity.roster import Entries, Roster, Squad
 
 
 def from_base_env(env: Any) -> Environment:
-    """The result owns `env` and closes it. A `BaseEnv` takes no seed at `reset`."""
+    """The result owns `env` and closes it. A `BaseEnv` takes no seed at `reset`.
+
+    `UnityEnvironment` forgets the version of Unity's package. Give it as `env.package_version`.
+    """
     return _BaseEnvGame(env)
 
 
@@ -32,6 +37,7 @@ def _our_errors() -> Iterator[None]:
 class _BaseEnvGame(Environment):
     def __init__(self, env: Any) -> None:
         self._env = env
+        self._package = Package(str(getattr(env, "package_version", "")))
         self._roster = Roster()
         self.specs = self._roster.specs
         self._closed = False
@@ -68,21 +74,38 @@ class _BaseEnvGame(Environment):
     def _gather(self) -> Tick:
         roster = self._roster
         for name, spec in sorted(self._env.behavior_specs.items()):
-            squad = roster.squads.get((0, name)) or roster.enrol(0, name, _layout(name, spec))
+            squad = roster.squads.get((0, name)) or self._enrol(name, spec)
             decisions, endings = self._env.get_steps(name)
             if len(decisions) or len(endings):
                 roster.add(squad, _entries(name, squad.layout, endings, decisions))
         return roster.take_tick()
 
+    def _enrol(self, name: str, spec: Any) -> Squad:
+        layout = _layout(name, spec, self._package)
+        if not self._package.is_known and any(map(_may_be_interleaved, layout.sensors)):
+            logging.getLogger("sparring").warning(
+                "The behaviour '%s' has a sensor of several channels. Packages 3.0.0 to 4.0.0 of "
+                "com.unity.ml-agents send those scrambled, so that the model fails in Unity, and "
+                "this BaseEnv does not tell its package. Set its package_version, such as "
+                '"3.0.0", or train on the player\'s path.',
+                name,
+            )
+        return self._roster.enrol(0, name, layout)
 
-def _layout(name: str, spec: Any) -> Layout:
+
+def _may_be_interleaved(source: UnitySensor) -> bool:
+    return len(source.shape) == 3 and not source.channels_last and source.shape[0] > 1
+
+
+def _layout(name: str, spec: Any, package: Package) -> Layout:
     sensors = tuple(
         UnitySensor.describe(
             f"Sensor {index} ('{sensor.name}') of the behaviour '{name}'",
+            sensor.name,
             sensor.shape,
             sensor.dimension_property,
             compressed=False,
-            usually_channels_last=True,
+            package=package,
         )
         for index, sensor in enumerate(spec.observation_specs)
     )
@@ -104,8 +127,12 @@ def _entries(name: str, layout: Layout, endings: Any, decisions: Any) -> Entries
                 f"{shapes}, but it has {layout}."
             )
         for index, array in enumerate(steps.obs):
-            columns = slice(layout.edges[index], layout.edges[index + 1])
-            block[:, columns] = np.reshape(array, block[:, columns].shape)
+            source = layout.sensors[index]
+            columns = block[:, layout.edges[index] : layout.edges[index + 1]]
+            columns[...] = np.reshape(array, columns.shape)
+            if source.is_one_tag_grid and ONE_HOT_SUFFIX in source.name:
+                # A cell is 0 or 1, but mlagents-envs averages a PNG's red with two empty channels.
+                columns[np.isclose(columns, 1 / 3)] = 1
     allowed = np.ones((rows, layout.spec.mask_size), np.bool_)
     if decisions.action_mask and rows > ended:
         allowed[ended:] = np.logical_not(np.hstack(decisions.action_mask))

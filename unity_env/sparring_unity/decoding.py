@@ -11,7 +11,8 @@ from sparring.contract import Bytes, Ints
 from sparring.errors import GameError
 from sparring_unity import wire
 from sparring_unity.layout import Layout, UnitySensor
-from sparring_unity.messages import DAMAGED, major_version, parse
+from sparring_unity.messages import DAMAGED, parse
+from sparring_unity.package import Package
 from sparring_unity.roster import Entries
 
 MAX_STEP_VALUES = 2**30
@@ -26,10 +27,11 @@ def read_layout(brain: Any, agents: bytes, package_version: str) -> Layout:
     sensors = tuple(
         UnitySensor.describe(
             f"Sensor {index} ('{observation.name}') of the behaviour '{brain.brain_name}'",
+            observation.name,
             observation.shape,
             observation.dimension_properties,
             compressed=observation.compression_type != observation_pb2.NONE,
-            usually_channels_last=not major_version(package_version) >= 3,
+            package=Package(package_version),
         )
         for index, observation in enumerate(listed[0].observations)
     )
@@ -103,7 +105,7 @@ def _read_pictures(
         try:
             pictures[row, sensor] = decode_picture(
                 observation.compressed_data,
-                layout.spec.sensors[sensor].shape,
+                layout.sensors[sensor],
                 observation.compressed_channel_mapping,
             )
         except GameError as error:

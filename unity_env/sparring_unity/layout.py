@@ -1,6 +1,7 @@
 """How a Unity behaviour's sensors and actions become a `Spec`, and its numbers `Observations`."""
 
 import math
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -10,6 +11,7 @@ import numpy as np
 
 from sparring.contract import Bools, Bytes, Floats, Ints, Observations, Sensor, Spec
 from sparring.errors import GameError
+from sparring_unity.package import Package
 
 MAX_SENSOR_VALUES = 2**24
 """As many as four channels of 2048x2048."""
@@ -22,6 +24,12 @@ _CHANNELS_LAST: dict[tuple[int, ...], bool] = {
     (_NONE, _SPATIAL, _SPATIAL): False,
 }
 
+# Only its name tells what a sensor is. Unity's own Grid Sensor adds the suffix to the name of its
+# component, and a subclass usually keeps the default one.
+ONE_HOT_SUFFIX = "-OneHot"
+_GRID_NAMES = (ONE_HOT_SUFFIX, "GridSensor")
+_STACK_PREFIX = re.compile(r"StackingSensor_size([0-9]{1,9})_")
+
 
 @dataclass(frozen=True)
 class UnitySensor:
@@ -30,16 +38,20 @@ class UnitySensor:
     shape: tuple[int, ...]
     channels_last: bool
     compressed: bool = field(compare=False)
+    interleaved: bool = False
+    """Its floats come channels last, although `shape` has them first."""
+    name: str = field(default="", compare=False)
 
     @classmethod
     def describe(
         cls,
         label: str,
+        name: str,
         shape: Sequence[int],
         properties: Sequence[int],
         *,
         compressed: bool,
-        usually_channels_last: bool,
+        package: Package,
     ) -> Self:
         shape, properties = tuple(map(int, shape)), tuple(properties)
         if any(dimension & _VARIABLE_SIZE for dimension in properties):
@@ -55,14 +67,36 @@ class UnitySensor:
                 f"{label} has the shape {shape}, and the limit is {MAX_SENSOR_VALUES:,} values. "
                 "Lower its resolution."
             )
-        channels_last = len(shape) == 3 and _CHANNELS_LAST.get(properties, usually_channels_last)
-        return cls(shape, channels_last, compressed)
+        if len(shape) != 3:
+            return cls(shape, False, compressed, name=name)
+        channels_last = _CHANNELS_LAST.get(properties, not package.declares_channels_first)
+        interleaved = package.interleaves_channels and not channels_last and shape[0] > 1
+        return cls(shape, channels_last, compressed, interleaved, name)
 
     @cached_property
     def sensor(self) -> Sensor:
         """Only a PNG is known to hold bytes. Raw grids stay floats, so that no value is lost."""
         shape = (self.shape[2], *self.shape[:2]) if self.channels_last else self.shape
         return Sensor(shape, image=self.compressed)
+
+    @cached_property
+    def stacks(self) -> int:
+        """How many successive observations Unity has joined along the channels."""
+        match = _STACK_PREFIX.match(self.name)
+        return int(match[1]) if match else 1
+
+    @cached_property
+    def is_one_tag_grid(self) -> bool:
+        """Its PNG passes for a grey camera's, but only red is filled."""
+        is_grid = len(self.shape) == 3 and any(word in self.name for word in _GRID_NAMES)
+        return is_grid and self.sensor.shape[0] == self.stacks
+
+    def arrange(self, values: Floats) -> Floats:
+        """A view of rows of floats, in the order sent, as (rows, *sensor.shape)."""
+        if self.channels_last or self.interleaved:
+            channels, height, width = self.sensor.shape
+            return values.reshape(len(values), height, width, channels).transpose(0, 3, 1, 2)
+        return values.reshape(len(values), *self.shape)
 
 
 @dataclass(frozen=True)
@@ -121,9 +155,7 @@ class Layout:
             return Observations(values, np.empty((rows, 0), np.uint8), allowed)
         vectors, pixels = [np.empty((rows, 0), np.float32)], [np.empty((rows, 0), np.uint8)]
         for index, source in enumerate(self.sensors):
-            raw = values[:, self.edges[index] : self.edges[index + 1]].reshape(rows, *source.shape)
-            if source.channels_last:
-                raw = raw.transpose(0, 3, 1, 2)
+            raw = source.arrange(values[:, self.edges[index] : self.edges[index + 1]])
             # Compression is each agent's own setting, so a behaviour can mix both kinds.
             if source.compressed:
                 block = np.empty(raw.shape, np.uint8)

@@ -9,6 +9,7 @@ from typing import Any
 from sparring.errors import GameClosedError, GameError, InputError
 from sparring_unity import messages
 from sparring_unity.options import EDITOR_PORT, FIRST_PLAYER_PORT, UnityOptions
+from sparring_unity.package import Package
 from sparring_unity.process import PlayerProcess
 from sparring_unity.server import HungUpError, PortBusyError, Server
 
@@ -45,7 +46,15 @@ class Peer(ABC):
                 f"{self.name} speaks version '{version}' of the ML-Agents protocol, and Sparring "
                 f"speaks {messages.API_VERSION}. Use com.unity.ml-agents 1.0 or later."
             )
+        is_news = self.index == 0 and greeting.package_version != self.package_version
         self.package_version = greeting.package_version
+        if is_news and Package(self.package_version).refuses_our_models:
+            log.warning(
+                "%s uses com.unity.ml-agents %s, which cannot load the models that Sparring "
+                "writes. Training works, but upgrade the package to 2.0 or later to play a model.",
+                self.name,
+                self.package_version,
+            )
         # A restarted game must not replay the episodes that it has already given.
         self.seed = (run_seed + self.index + self.restarts * self.options.num_envs) % 2**31
         self.server.answer(messages.welcome(self.seed, self.options.num_areas))

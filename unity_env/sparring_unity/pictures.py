@@ -10,17 +10,18 @@ from PIL.PngImagePlugin import PngImageFile
 
 from sparring.contract import Bytes
 from sparring.errors import GameError
+from sparring_unity.layout import UnitySensor
 
 _SIGNATURE_BYTES = 8
 _CHUNK_FRAME_BYTES = 12
 
 
-def decode_picture(data: bytes, shape: tuple[int, ...], mapping: Sequence[int]) -> Bytes:
-    """The image of `shape`, (channels, height, width).
+def decode_picture(data: bytes, source: UnitySensor, mapping: Sequence[int]) -> Bytes:
+    """The sensor's image, as (channels, height, width).
 
     `mapping` names each stored channel's target: -1 drops it, and duplicates are averaged.
     """
-    channels, height, width = shape
+    channels, height, width = shape = source.sensor.shape
     try:
         planes = np.concatenate(
             [_planes(file, height, width) for file in islice(_files(data), channels)]
@@ -30,6 +31,10 @@ def decode_picture(data: bytes, shape: tuple[int, ...], mapping: Sequence[int]) 
     if not mapping:
         wanted = [0, 0, 0] if channels == 1 else range(channels)
         mapping = [*wanted, *[-1] * (len(planes) - len(wanted))]
+    elif 1 < source.stacks < channels / 3 and len(planes) < len(mapping) <= 3 * channels:
+        # A frame of over three channels takes several files, but for each frame from before the
+        # episode's start Unity may send a single black one.
+        planes = np.pad(planes, ((len(mapping) - len(planes), 0), (0, 0), (0, 0)))
     if len(mapping) != len(planes) or set(mapping) - {-1} != set(range(channels)):
         raise GameError(
             f"its {len(planes)} stored channels, mapped to {list(mapping)}, "
@@ -39,7 +44,8 @@ def decode_picture(data: bytes, shape: tuple[int, ...], mapping: Sequence[int]) 
     picture = np.empty(shape, np.uint8)
     for channel in range(channels):
         sources = planes[targets == channel]
-        picture[channel] = sources[0] if len(sources) == 1 else np.rint(sources.mean(axis=0))
+        only_first = len(sources) == 1 or source.is_one_tag_grid
+        picture[channel] = sources[0] if only_first else np.rint(sources.mean(axis=0))
     return picture
 
 

@@ -94,6 +94,26 @@ def _seat_agents(
     )
 
 
+@jit
+def _carry_masks(
+    masks: Bools,
+    done: Bools,
+    told: Ints,
+    told_seats: Ints,
+    asking: Ints,
+    asking_seats: Ints,
+    last_masks: Bools,
+) -> None:
+    """Unity works out no mask for an ending, so it gets that of its agent's last decision."""
+    for index, row in enumerate(told):
+        if done[row]:
+            for choice in range(masks.shape[1]):
+                masks[row, choice] = last_masks[told_seats[index], choice]
+    for index, row in enumerate(asking):
+        for choice in range(masks.shape[1]):
+            last_masks[asking_seats[index], choice] = masks[row, choice]
+
+
 class Squad:
     """The agents of one behaviour and team in one copy of the game.
 
@@ -110,6 +130,7 @@ class Squad:
         self._slots = NO_SLOTS
         self._holders = NO_SLOTS
         self._asking = NO_SLOTS
+        self._last_masks: Bools = np.empty((0, layout.spec.mask_size), np.bool_)
         self._done: Bools = np.empty(0, np.bool_)
 
     def admit(self, entries: Entries, rewards: Floats) -> Events:
@@ -123,7 +144,13 @@ class Squad:
             first = len(self._team_of_slot)
             self._team_of_slot += [self._team] * (now_used - used)
             self._slots = np.append(self._slots, np.arange(first, len(self._team_of_slot)))
+            self._last_masks = np.pad(self._last_masks, ((0, now_used - used), (0, 0)))
         self.requests, self._asking, self._done = len(asking), asking, entries.done
+        if self.layout.branches:
+            masks = entries.observations.masks
+            _carry_masks(
+                masks, entries.done, told, told_seats, asking, asking_seats, self._last_masks
+            )
 
         def observed(rows: Ints) -> Observations:
             everyone = len(rows) == len(entries.ids)
@@ -154,6 +181,24 @@ class Squad:
         return held
 
 
+def _mention_corrections(behavior: str, layout: Layout) -> None:
+    """A stored policy does not say how its sensors were read, so this is for every run."""
+    for index, source in enumerate(layout.sensors):
+        if source.interleaved and not source.compressed:
+            how = "with its channels out of order"
+        elif source.is_one_tag_grid and source.compressed:
+            how = "as a PNG with only red filled"
+        else:
+            continue
+        log.info(
+            "Unity sends sensor %d of '%s' %s, which is corrected. A policy that was trained "
+            "without this correction sees other values now, and needs more training.",
+            index,
+            behavior,
+            how,
+        )
+
+
 class Roster:
     """All squads of all copies of a game. It gathers a tick, and shares out the actions."""
 
@@ -176,6 +221,8 @@ class Roster:
                 f"Some agents of the behaviour '{behavior}' have {known}, and others {layout}. "
                 "Make them alike, or give them different Behavior Names."
             )
+        if behavior not in self.specs:
+            _mention_corrections(behavior, layout)
         self.specs[behavior] = known.spec
         squad = Squad(copy, name, behavior, team, known, self._teams.setdefault(behavior, []))
         return self.squads.setdefault((copy, name), squad)

@@ -175,7 +175,7 @@ def read_agents(
         if sensor != sensors:
             return WRONG_SENSOR_COUNT, 0, sensor
         if flags[0, row]:
-            allowed[row, :] = True  # An ending carries the mask of an earlier step.
+            allowed[row, :] = True  # An ending has no mask of its own. The roster gives it one.
         elif masks and choices and masks != choices:
             return WRONG_MASK_SIZE, 0, masks
         row += 1
