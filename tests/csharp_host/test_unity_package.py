@@ -6,8 +6,12 @@ from importlib.metadata import version
 import pytest
 import yaml
 
-from support.csharp_host import cases_of, verdicts
+from support.csharp_host import FOLDER, THIS_PYTHON, cases_of, verdicts
+from support.dotnet import build_test_program, run_program
 from support.unity_package import PACKAGE, assets, meta_of
+
+CASES = cases_of("Components")
+EDITOR_CASES = [case for case in CASES if case.startswith("Components.Editor")]
 
 
 def read(name):
@@ -29,6 +33,16 @@ def test_the_manifests_agree():
     assert read("Unity/Sparring.Unity.asmdef")["references"] == [library["name"]]
 
 
-@pytest.mark.parametrize("case", cases_of("Components"))
+@pytest.mark.parametrize("case", [case for case in CASES if case not in EDITOR_CASES])
 def test_case(case, tmp_path):
     assert verdicts([case], tmp_path, "mono")[case] == "passed"
+
+
+@pytest.mark.parametrize("case", EDITOR_CASES)
+def test_case_in_the_editor(case, tmp_path):
+    sources = [*FOLDER.rglob("*.cs"), *PACKAGE.glob("Unity/*.cs"), *PACKAGE.glob("Samples~/*/*.cs")]
+    program = build_test_program(
+        "Sparring.Unity", sources, runtime="mono", defines=["UNITY_EDITOR"]
+    )
+    result = run_program(program, "child", case, runtime="mono", env=THIS_PYTHON, cwd=tmp_path)
+    assert result.stdout.splitlines() == [f"{case}\tpassed"]

@@ -71,6 +71,23 @@ internal static class Components
         SameItems(File.ReadAllBytes("relay"), saved);
     }
 
+#if UNITY_EDITOR
+    public static void EditorShowsThePolicyAfterStop()
+    {
+        var training = new SparringTrainer { environment = new Relay(), saveEvery = 4 };
+        training.PlayFrames(10);
+        UnityEditor.EditorApplication.Update();
+        Require(File.Exists("Assets/Agent.bytes"), "a save during play");
+        Same(UnityEditor.AssetDatabase.Imported.Count, 0); // A refresh could reload scripts in mid-training.
+
+        training.enabled = false;
+        UnityEditor.EditorApplication.Update();
+        LoggedOnly(null);
+        SameItems(UnityEditor.AssetDatabase.Imported.Keys, "Agent.bytes");
+        SameItems(UnityEditor.AssetDatabase.Imported["Agent.bytes"], File.ReadAllBytes("Assets/Agent.bytes"));
+    }
+#endif
+
     public static void ExplainsWhatIsMissing()
     {
         new SparringTrainer().PlayFrames(3);

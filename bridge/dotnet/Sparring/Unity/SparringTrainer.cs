@@ -93,6 +93,10 @@ namespace Sparring
             }
             finally
             {
+#if UNITY_EDITOR
+                // The editor notices new files only when it regains focus. Delayed, since scripts may be reloading.
+                if (Trainer != null) UnityEditor.EditorApplication.delayCall += UnityEditor.AssetDatabase.Refresh;
+#endif
                 host?.Dispose();
                 host = null;
                 Trainer = null;
