@@ -1,4 +1,4 @@
 """Serves the trainers to a C# program, inside its process or as its child."""
 
-PROTOCOL = 1
-"""Raised with every change to the messages. `Message.Protocol` in C# must match."""
+PROTOCOL = 2
+"""Raised with every change to what C# sends or calls. `Message.Protocol` in C# must match."""

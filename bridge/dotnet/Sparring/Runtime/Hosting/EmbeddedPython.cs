@@ -1,4 +1,5 @@
 using System;
+using System.Globalization;
 using System.IO;
 using System.Reflection;
 
@@ -11,12 +12,15 @@ namespace Sparring
     internal static class EmbeddedPython
     {
         private const string EngineType = "Python.Runtime.PythonEngine";
+        private const string Exiting = "__import__('importlib').import_module('sparring_bridge.host.exiting')";
         private const string Otherwise = "Use PythonHost.ChildProcess() instead.";
 
         private static readonly object Starting = new object();
         private static Type engine;
         private static string chosenBy;
         private static string executable;
+
+        private static bool IsRunning => engine != null && (bool)Invoke(engine, "get_IsInitialized");
 
         /// <summary>Starts Python, once. It cannot be started again, so it is never shut down.</summary>
         public static void Start(string argument)
@@ -41,7 +45,7 @@ namespace Sparring
         {
             try
             {
-                using ((IDisposable)Invoke(engine.Assembly.GetType("Python.Runtime.Py"), "GIL"))
+                using (TakeGil())
                 using (var result = (IDisposable)Invoke(engine, "Eval", expression, null, null))
                 {
                     return result.ToString();
@@ -64,9 +68,9 @@ namespace Sparring
                 throw new SparringException($"{python.Executable} lacks the package pythonnet. Install it there. {Otherwise}");
             }
 
-            // pythonnet ends with some 80 full collections, which take many seconds once torch is loaded.
-            // Subscribed before its own handler, this leaves them nothing to look through.
-            AppDomain.CurrentDomain.ProcessExit += FreezeObjects;
+            // These must run before pythonnet's own handlers, which it subscribes as it starts.
+            AppDomain.CurrentDomain.ProcessExit += BeforeExit;
+            AppDomain.CurrentDomain.DomainUnload += BeforeShutdown;
             // With the library alone, the base Python's packages would silently replace the environment's.
             Environment.SetEnvironmentVariable("PYTHONNET_PYDLL", python.SharedLibrary);
             Environment.SetEnvironmentVariable("PYTHONNET_PYEXE", python.Executable);
@@ -90,12 +94,23 @@ namespace Sparring
                 Environment.SetEnvironmentVariable("PYTHONNET_PYDLL", null);
                 Environment.SetEnvironmentVariable("PYTHONNET_PYEXE", null);
             }
+            Evaluate(Exiting); // Its file may be gone by the time it is needed.
         }
 
-        private static void FreezeObjects(object sender, EventArgs arguments)
+        private static void BeforeExit(object sender, EventArgs arguments)
         {
-            if (engine != null && (bool)Invoke(engine, "get_IsInitialized")) Evaluate("__import__('gc').freeze()");
+            if (IsRunning) Evaluate($"{Exiting}.prepare_exit({Environment.ExitCode.ToString(CultureInfo.InvariantCulture)})");
+            BeforeShutdown(sender, arguments);
         }
+
+        // pythonnet's shutdown ends by releasing the GIL if any thread has it. In Python 3.11 that may be an update's
+        // thread, which then runs on without it and crashes. So this thread takes it, for pythonnet to release.
+        private static void BeforeShutdown(object sender, EventArgs arguments)
+        {
+            if (IsRunning) GC.SuppressFinalize(TakeGil());
+        }
+
+        private static IDisposable TakeGil() => (IDisposable)Invoke(engine.Assembly.GetType("Python.Runtime.Py"), "GIL");
 
         private static object Invoke(Type type, string method, params object[] arguments) =>
             type.InvokeMember(method, BindingFlags.InvokeMethod | BindingFlags.Public | BindingFlags.Static, null, null, arguments);

@@ -1,0 +1,35 @@
+"""Lets a C# process that embeds Python end while another thread is still at work in it.
+
+C's `exit` destroys the global objects of LLVM and torch, and stops no thread first. An update may
+last for minutes and cannot be cut short, so it is the destructors that give way.
+"""
+
+import ctypes
+import gc
+import os
+import sys
+
+
+def _leave_if_busy(status: int) -> None:
+    if len(sys._current_frames()) > 1:
+        ctypes.PyDLL(None).fflush(None)
+        os._exit(status)
+
+
+_HANDLER = ctypes.CFUNCTYPE(None, ctypes.c_int)(_leave_if_busy)
+
+
+def prepare_exit(status: int) -> None:
+    """Call this as late as can be: `exit` runs the newest of its handlers first."""
+    # pythonnet ends with some 80 full collections, which take many seconds once torch is loaded.
+    gc.freeze()
+    if sys.platform == "win32":  # It ends the other threads before it runs a library's destructors.
+        return
+    libc = ctypes.CDLL(None)
+    at_exit = libc["__cxa_atexit"]
+    if hasattr(libc, "on_exit"):  # glibc's gives the final status, which C# may yet change.
+        libc.on_exit(_HANDLER, None)
+    else:
+        at_exit(_HANDLER, ctypes.c_void_p(status), None)
+    # Runs just before, and keeps the GIL for good, so that no thread starts work after the check.
+    at_exit(ctypes.pythonapi.PyGILState_Ensure, None, None)
