@@ -53,6 +53,11 @@ def test_outputs_losses_and_gradients(name, network):
     check_against_definitions(name, network)
 
 
+@pytest.mark.parametrize("case", [case for case in CASES if CASES[case][1].kind == "policy"])
+def test_a_ratio_for_each_action(case):
+    check_against_definitions(*CASES[case], each=True)
+
+
 @every_engine
 def test_squared_loss(name):
     network = NETWORKS["q noisy"]

@@ -63,4 +63,4 @@ def test_epochs_of_minibatches_agree(batch_size):
     arguments = batch, orders, batch_size, POLICY_OBJECTIVE._replace(max_grad_norm=0.5)
     assert_close(engine.update_policy(*arguments), oracle.update_policy(*arguments))
     assert_close(engine.parameters(), oracle.parameters())
-    assert engine.optimiser_state()["steps"] == [3 * -(-rows // batch_size)]
+    assert engine.optimiser_state()["steps"] == [3 * max(1, rows // batch_size)]

@@ -39,6 +39,7 @@ def test_a_window_stops_at_an_ending_or_the_write_head(habit, capacity, steps, c
             assert batch.discounts[row] == (0 if last.terminated else 0.5 ** len(window))
             assert (batch.actions[row] == first.before.vectors[0, 0]).all()
             assert (batch.before.vectors[row] == first.before.vectors).all()
+            assert (batch.before.masks[row] == first.before.masks).all()
             assert (batch.after.vectors[row] == last.after.vectors).all()
             assert (batch.after.masks[row] == last.after.masks).all()
 

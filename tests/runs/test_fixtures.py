@@ -39,6 +39,19 @@ def test_an_old_run_plays_as_it_did_and_resumes_whole(run, tmp_path):
         assert (after["trainer"]["optimiser"][name] == moment).all()
 
 
+@pytest.mark.parametrize(
+    ("name", "key"),
+    [("ppo", "clip_each_action"), ("ppo", "rollout_per_actor"), ("nrowan", "normalize_rewards")],
+)
+def test_a_run_of_format_1_goes_on_by_the_rules_that_it_began_with(name, key, tmp_path):
+    copy = shutil.copytree(VERSIONS[0] / name, tmp_path / "run")
+    for steps in (100, 200):
+        policy = train(out=copy, resume=True, steps=steps, progress=False)
+        trainer = open_checkpoint(copy).state["learners"]["agent"]["trainer"]
+        assert not getattr(policy.settings(), key)
+        assert not trainer["counts"].get(key)
+
+
 @pytest.mark.parametrize("version", VERSIONS, ids=lambda version: version.name)
 def test_an_old_model_and_trainer_restore(version):
     known = expected(version)["saved"]

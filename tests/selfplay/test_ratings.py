@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from sparring.runs.selfplay.ratings import K_FACTOR, elo_change, fit_ratings, score_interval
+from sparring.runs.selfplay.ratings import elo_change, fit_ratings, score_interval
 
 
 @pytest.mark.parametrize(
@@ -9,7 +9,7 @@ from sparring.runs.selfplay.ratings import K_FACTOR, elo_change, fit_ratings, sc
 )
 @pytest.mark.parametrize("score", [0, 0.5, 1])
 def test_each_400_points_multiply_the_odds_by_ten(lead, expected, score):
-    assert elo_change(1200 + lead, 1200, score) == pytest.approx(K_FACTOR * (score - expected))
+    assert elo_change(1200 + lead, 1200, score, 4) == pytest.approx(4 * (score - expected))
 
 
 def test_two_players_are_rated_by_their_odds_with_one_draw_added():

@@ -14,7 +14,6 @@ from sparring.runs.defaults import SELF_PLAY_DEFAULTS
 from sparring.runs.folder import RunFolder
 from sparring.runs.resolving import resolve
 from sparring.runs.selfplay.league import League
-from sparring.runs.selfplay.ratings import K_FACTOR
 from sparring.runs.selfplay.snapshots import MOST_FILES, snapshot_files
 from sparring.trainer import Trainer
 from support.sided_games import Bidding, Nim, Slider
@@ -137,12 +136,28 @@ def test_the_rating_follows_from_the_games_own_record(tmp_path, taught):
     learner = snapshot = 1000
     for lead in list(leads.values())[1:]:  # The first match begins before the first snapshot.
         expected = 1 / (1 + 10 ** ((snapshot - learner) / 400))
-        change = K_FACTOR * ((np.sign(lead) + 1) / 2 - expected)
+        change = 4 * ((np.sign(lead) + 1) / 2 - expected)
         learner, snapshot = learner + change, snapshot - change
     with (tmp_path / "metrics.csv").open(encoding="utf-8") as file:
         assert float(list(csv.DictReader(file))[-1]["elo"]) == pytest.approx(learner)
     assert inside.loop.environment.pools["agent"].snapshots[0].rating == pytest.approx(snapshot)
     assert learner != 1000
+
+
+class TimedBidding(Bidding):
+    def step(self, actions):
+        seen, rewards, terminated, truncated, infos = super().step(actions)
+        return seen, rewards, truncated, terminated, infos
+
+
+@pytest.mark.parametrize(
+    ("game", "time_outs", "rated"),
+    [(TimedBidding, True, True), (TimedBidding, False, False), (Bidding, False, True)],
+)
+def test_time_outs_may_go_unrated(tmp_path, game, time_outs, rated):
+    train(game, out=tmp_path, steps=300, rate_time_outs=time_outs, **SMALL)
+    with (tmp_path / "metrics.csv").open(encoding="utf-8") as file:
+        assert any(float(row["elo"]) != 1200 for row in csv.DictReader(file)) == rated
 
 
 @pytest.mark.parametrize(("share", "random_moves"), [(0, 0), (1, 0.6)])

@@ -67,7 +67,7 @@ def noise_for(architecture, seed=2):
     return normal(np.random.default_rng(seed), architecture.noise_size) / 2
 
 
-def random_batch(architecture, rows, seed=3):
+def random_batch(architecture, rows, seed=3, each=False):
     """Each branch allows at most three choices. Ratios fall on both sides of the clip range."""
     rng, spec = np.random.default_rng(seed), architecture.spec
     vectors = normal(rng, rows, spec.vector_size)
@@ -78,12 +78,14 @@ def random_batch(architecture, rows, seed=3):
         allowed = rng.integers(0, size, (rows, 3))
         masks[np.arange(rows)[:, None], spec.branch_edges[branch] + allowed] = True
         actions[:, spec.continuous + branch] = allowed[:, 0]
-    log_probs = normal(rng, rows) / 3
+    log_probs = normal(rng, rows, *[spec.action_size] * each) / 3
     if architecture.kind == "policy":
         parameters = random_parameters(architecture, np.random.default_rng(1))
         outputs = reference.outputs(architecture, parameters, vectors, pixels)
         log_std = parameters.get("log_std", np.zeros(0))
-        log_probs += reference.log_probs_and_entropies(spec, outputs, log_std, masks, actions)[0]
+        log_probs += reference.log_probs_and_entropies(
+            spec, outputs, log_std, masks, actions, each
+        )[0]
     targets, advantages = 2 * normal(rng, rows), normal(rng, rows)
     return PolicyBatch(vectors, pixels, masks, actions, log_probs, targets, advantages)
 
@@ -128,9 +130,12 @@ def expected_figures(network, parameters, batch, **changes):
     return reference.policy_figures(network, parameters, batch, POLICY_OBJECTIVE)
 
 
-def check_against_definitions(name, network):
+def check_against_definitions(name, network, each=False):
     """Outputs, losses, and each parameter's gradient along a random direction."""
-    engine, batch = make_engine(name, network), random_batch(network, 4 if network.images else 75)
+    engine, batch = (
+        make_engine(name, network),
+        random_batch(network, 4 if network.images else 75, each=each),
+    )
     parameters, states = engine.parameters(), batch[:2]
     assert {key: value.shape for key, value in parameters.items()} == network.parameter_shapes
     for noisy, noise in ((True, noise_for(network)), (False, None)):

@@ -86,29 +86,31 @@ def _encode(architecture, layers, prefix, x):
     return x.reshape(len(x), np.prod(x.shape[1:]))
 
 
-def log_probs_and_entropies(spec, outputs, log_std, masks, actions):
+def log_probs_and_entropies(spec, outputs, log_std, masks, actions, each=False):
+    """With `each`, ML-Agents' form: a column for each action, and the Gaussians' mean entropy."""
     means, std = outputs[:, : spec.continuous], np.exp(log_std.astype(float))
     exponents = -((actions[:, : spec.continuous] - means) ** 2) / (2 * std**2)
-    log_probs = (exponents - np.log(std * np.sqrt(2 * np.pi))).sum(1)
-    entropies = np.full(len(outputs), np.log(2 * np.pi * np.e * std**2).sum() / 2)
+    log_probs = exponents - np.log(std * np.sqrt(2 * np.pi))
+    gaussians = np.log(2 * np.pi * np.e * std**2) / 2
+    entropies = np.full(len(outputs), gaussians.mean() if each and len(std) else gaussians.sum())
     for branch, (start, end) in enumerate(itertools.pairwise(spec.branch_edges)):
         odds = np.exp(outputs[:, spec.continuous :][:, start:end]) * masks[:, start:end]
         probs = odds / odds.sum(1, keepdims=True)
         taken = actions[:, spec.continuous + branch].astype(int)
-        log_probs += np.log(probs[np.arange(len(probs)), taken])
+        log_probs = np.column_stack([log_probs, np.log(probs[np.arange(len(probs)), taken])])
         entropies -= (probs * np.log(np.where(probs > 0, probs, 1))).sum(1)
-    return log_probs, entropies
+    return log_probs if each else log_probs.sum(1), entropies
 
 
 def policy_figures(architecture, parameters, batch, objective):
     values = outputs(architecture, parameters, batch.vectors, batch.pixels)
     log_std = parameters.get("log_std", np.zeros(0))
     log_probs, entropies = log_probs_and_entropies(
-        architecture.spec, values, log_std, batch.masks, batch.actions
+        architecture.spec, values, log_std, batch.masks, batch.actions, batch.log_probs.ndim > 1
     )
     r = np.exp(np.minimum(log_probs - batch.log_probs, 20))
     clipped = np.clip(r, 1 - objective.clip, 1 + objective.clip)
-    policy = -np.minimum(r * batch.advantages, clipped * batch.advantages).mean()
+    policy = -np.minimum(r.T * batch.advantages, clipped.T * batch.advantages).mean()
     value = ((values[:, -1] - batch.value_targets) ** 2).mean()
     loss = policy + objective.value_weight * value - objective.entropy_weight * entropies.mean()
     kl = (r - 1 - np.log(r)).mean()

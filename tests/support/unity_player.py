@@ -47,6 +47,7 @@ def parse_arguments(words):
     add("--scene", choices=[*SCRIPTED, "ball"], default="mixed")
     add("--agents", type=int, help="of each behaviour")
     add("--late", type=int, default=0, help="mixed: frames before Steerer appears")
+    add("--names", nargs=2, default=["Sorter", "Steerer"], help="mixed: of the behaviours")
     add("--groups", action="store_true", help="mixed: part of Steerer's reward is its group's")
     add("--layout", choices=["chw", "hwc"], default="chw", help="camera: package 3.0, or 2.0")
     add("--package", help="be this version of com.unity.ml-agents, whatever --layout says")

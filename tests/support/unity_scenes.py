@@ -108,7 +108,7 @@ def _sorter(world):
     """Four times, copy two cues. Decides irregularly, and has a new id in each life."""
     random = world.random
     while True:
-        agent = world.spawn(Brain("Sorter", branches=(4, 3)))
+        agent = world.spawn(Brain(world.arguments.names[0], branches=(4, 3)))
         for _ in range(0 if random.random() < 0.1 else 4):  # Some die before they ever act.
             first, second = random.integers(4), random.integers(3)
             table = np.stack([one_hot(second, 3), random.random(3)])
@@ -131,7 +131,7 @@ def _steerer(world):
     """Five times, match a number and name its sign. Decides every third frame, and keeps its id."""
     for _ in range(world.arguments.late):
         yield
-    agent = world.spawn(Brain("Steerer", continuous=1, branches=(2,)))
+    agent = world.spawn(Brain(world.arguments.names[1], continuous=1, branches=(2,)))
     while True:
         for step in range(5):
             target = world.random.uniform(-0.8, 0.8)

@@ -82,9 +82,10 @@ def test_an_update_sees_standardised_inputs_advantages_and_targets(monkeypatch):
     trainer.train_all_data(8, 1)
     trainer.train_all_data(8, 1)
     rows, batch = trainer.buffer.read(), calls[1][0]
+    importance = np.exp(batch.log_probs[:, None] - rows["ActionProb"])
     for found, name in [
         (batch.vectors, "State"),
-        (batch.advantages[:, None], "Advantage"),
+        (batch.advantages[:, None] / importance, "Advantage"),
         (batch.value_targets[:, None], "TargetValue"),
     ]:
         expected = (rows[name] - rows[name].mean(0)) / rows[name].std(0)

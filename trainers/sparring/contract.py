@@ -148,7 +148,7 @@ class Observations:
     pixels: Bytes
     """(rows, spec.pixel_size)"""
     masks: Bools
-    """(rows, spec.mask_size), true where a choice is allowed. Any value on a final state."""
+    """(rows, spec.mask_size), true where a choice is allowed. Any value on a terminated state."""
 
     @classmethod
     def blank(cls, spec: Spec, rows: int) -> Self:

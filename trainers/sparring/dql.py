@@ -21,6 +21,9 @@ from sparring.storage import State
 from sparring.trainer import Trainer, Update
 
 _NO_OPINIONS = np.empty((0, 0), np.float32)
+_MEASURE_REWARDS_EVERY = 100
+_HOPELESS_FACTOR = 1000.0
+"""With rewards so many times larger or smaller than 1, a Q network learns next to nothing."""
 
 
 class TrainerDQLSimple(Trainer[DQLModel]):
@@ -28,10 +31,14 @@ class TrainerDQLSimple(Trainer[DQLModel]):
 
     `model_target` takes `model`'s parameters by name, now and at every
     `target_model_update_interval`-th update. With None, `model` is its own target. The keyword
-    arguments up to `noise_penalty` are also attributes, and may be changed at any time.
+    arguments up to `normalize_rewards` are also attributes, and may be changed at any time.
     """
 
-    _SAVED = (*Trainer._SAVED, "training_count", "noise_penalty", "_normalised")
+    _SAVED = (
+        *Trainer._SAVED,
+        *("training_count", "noise_penalty", "_normalised"),
+        *("normalize_rewards", "_reward_moments", "_rewards_measured"),
+    )
 
     def __init__(
         self,
@@ -55,6 +62,7 @@ class TrainerDQLSimple(Trainer[DQLModel]):
         max_grad_norm: float = 0.0,
         priority_correction: float = 0.4,
         noise_penalty: float = 0.0,
+        normalize_rewards: bool | None = None,
         priority_exponent: float = 0.0,
         seed: int | None = None,
     ) -> None:
@@ -85,10 +93,15 @@ class TrainerDQLSimple(Trainer[DQLModel]):
         self.priority_correction = priority_correction
         self.noise_penalty = noise_penalty
         """NROWAN's k."""
+        self.normalize_rewards = normalize_rewards
+        """Learn in units of a typical reward. None does so only if raw ones are hopeless."""
         self.training_count = 0
         self._priorities = Priorities(self.buffer, priority_exponent) if priority_exponent else None
         self._normalised = 0
         """The normaliser has seen the rows before this number."""
+        self._reward_moments = [0, 0.0]
+        """How many rewards were not 0, and the sum of their squares."""
+        self._rewards_measured = 0
         self._noise: Floats = np.zeros((2, model.architecture.noise_size), np.float32)
         self._noisy = bool(self._noise.size)
         if model_target:
@@ -148,6 +161,9 @@ class TrainerDQLSimple(Trainer[DQLModel]):
             after,
             np.ones(rows, np.float32),
         )
+        self.model.update_input_statistics(before.vectors, [before.pixels])
+        self._share_input_statistics()
+        self._measure_rewards(batch.returns)
         self._learn(batch, None)
 
     def prepare_random_batch(self, batch_size: int) -> Update:
@@ -187,11 +203,14 @@ class TrainerDQLSimple(Trainer[DQLModel]):
         if type(batch_size) is not int or batch_size < 1 or buffer.added == buffer.first:
             require_count("batch_size", batch_size)
             self._require_data()
-        if self.model.normaliser and not self.training_count % self.target_model_update_interval:
-            self.model.normaliser.update(buffer.columns["State"][buffer.places(self._normalised)])
-            self._normalised = buffer.added
-            if self.model_target:  # It has just taken the weights, and needs the same statistics.
-                self.model_target.copy_from(self.model)
+        if not self.training_count % self.target_model_update_interval:
+            new, self._normalised = buffer.places(self._normalised), buffer.added
+            images = self._recorder.image_blocks(new)
+            self.model.update_input_statistics(buffer.columns["State"][new], images)
+            self._share_input_statistics()
+        if not self.training_count % _MEASURE_REWARDS_EVERY:
+            new, self._rewards_measured = buffer.places(self._rewards_measured), buffer.added
+            self._measure_rewards(buffer.columns["Reward"][new])
         draws, weights = self._rng.random(batch_size), None
         if self._priorities:
             places, weights = self._priorities.draw(draws, self.priority_correction)
@@ -201,6 +220,25 @@ class TrainerDQLSimple(Trainer[DQLModel]):
         if weights is not None:
             batch.weights = weights
         return batch, places
+
+    def _share_input_statistics(self) -> None:
+        """A target that has just taken the weights needs the same statistics."""
+        model, just_copied = self.model, not self.training_count % self.target_model_update_interval
+        if self.model_target and just_copied and (model.normaliser or model.pixel_gain):
+            self.model_target.copy_from(model)
+
+    def _measure_rewards(self, rewards: Floats) -> None:
+        """Zeros are left out, so that a rare reward is not blown up for being rare."""
+        count, squares = self._reward_moments
+        count += int(np.count_nonzero(rewards))
+        squares += float(np.square(rewards, dtype=np.float64).sum())
+        self._reward_moments = [count, squares]
+        if not count or self.normalize_rewards is False:
+            return
+        typical = math.sqrt(squares / count)
+        off_by = max(typical / self.model.reward_unit, self.model.reward_unit / typical)
+        if self.normalize_rewards or off_by > _HOPELESS_FACTOR:
+            self.model.reward_unit = typical
 
     def _learn(self, batch: Transitions, places: Ints | None) -> None:
         model, target = self.model, self.model_target or self.model
@@ -214,10 +252,9 @@ class TrainerDQLSimple(Trainer[DQLModel]):
             float(self.noise_penalty),
         )
         loss, errors = model.engine.update_q(
-            model.inputs(batch.before.vectors),
-            batch.before.pixels,
+            *model.inputs(batch.before),
             batch.actions,
-            batch.returns + batch.discounts * future,
+            batch.returns / model.reward_unit + batch.discounts * future,
             batch.weights,
             objective,
         )

@@ -1,5 +1,6 @@
 """Proximal policy optimisation (Schulman et al. 2017)."""
 
+import logging
 import math
 from collections.abc import Mapping
 
@@ -17,6 +18,12 @@ from sparring.models.learners import LearnerDefs
 from sparring.models.ppo_model import PPOModel
 from sparring.trainer import Trainer, Update
 
+USEFUL_TRACE = 16
+"""Steps of one actor in an update. GAE's usual weights fall to 1/e over about so many."""
+
+_MAX_IMPORTANCE = 2.0
+_log = logging.getLogger("sparring")
+
 
 class TrainerPPOSimple(Trainer[PPOModel]):
     """Collect with `step` and `record`, then `train_all_data` and `clear_data`.
@@ -25,7 +32,7 @@ class TrainerPPOSimple(Trainer[PPOModel]):
     keyword arguments are also attributes, and may be changed at any time.
     """
 
-    _SAVED = (*Trainer._SAVED, "_estimated")
+    _SAVED = (*Trainer._SAVED, "_estimated", "_anchored", "clip_each_action")
 
     def __init__(
         self,
@@ -43,11 +50,16 @@ class TrainerPPOSimple(Trainer[PPOModel]):
         max_grad_norm: float = 0.0,
         normalize_advantages: bool = True,
         time_horizon: int | None = None,
+        clip_each_action: bool = False,
         seed: int | None = None,
     ) -> None:
         if not isinstance(model, PPOModel):
             raise InputError(f"TrainerPPOSimple needs a PPOModel, not a {type(model).__name__}.")
-        estimates = DataInfo("TargetValue", DataType.FLOAT), DataInfo("Advantage", DataType.FLOAT)
+        estimates = (
+            DataInfo("TargetValue", DataType.FLOAT),
+            DataInfo("Advantage", DataType.FLOAT),
+            DataInfo("StartLogProbs", DataType.FLOAT, model.spec.action_size),
+        )
         recorder = Recorder(model.spec, buffer_size, on_policy=True, extra=estimates)
         super().__init__(model, learner, recorder, number_of_actor, max_step_horizon, seed)
         self.reward_discount_factor = require_share(
@@ -61,12 +73,20 @@ class TrainerPPOSimple(Trainer[PPOModel]):
         self.normalize_advantages = normalize_advantages
         self.time_horizon = time_horizon and require_count("time_horizon", time_horizon)
         """Stop each GAE trace after this many steps, and bootstrap. The episode goes on."""
+        self.clip_each_action = clip_each_action
+        """Give each continuous value and each branch its own ratio, and average their losses."""
         self.last_losses: PolicyLosses | None = None
         self._estimated = 0
         """Rows before this number have their TargetValue and Advantage."""
+        self._anchored = 0
+        """Rows before this number have their StartLogProbs."""
+        self._warned_of_traces = False
 
     def train_all_data(self, batch_size: int, epochs: int) -> None:
-        """Use every stored row once in each epoch. `last_loss` is the mean over minibatches."""
+        """Use every stored row once in each epoch. `last_loss` is the mean over minibatches.
+
+        Rows left over are shared among the whole minibatches, so none is short.
+        """
         self.prepare_all_data(batch_size, epochs)()
 
     def train_random_batch(self, batch_size: int) -> None:
@@ -83,23 +103,27 @@ class TrainerPPOSimple(Trainer[PPOModel]):
         mask: ArrayLike | None = None,
     ) -> None:
         """One step on your own rows. `action_probs` has each whole action's probability."""
-        seen = self.model.read_states(states, mask)
+        model = self.model
+        seen = model.read_states(states, mask)
         rows = require_count("The number of states", len(seen.vectors))
         with np.errstate(divide="ignore", invalid="ignore"):
             log_probs = np.log(np.asarray(action_probs, np.float64))
-        batch = PolicyBatch(
-            self.model.inputs(seen.vectors),
-            seen.pixels,
-            seen.masks,
-            self._read_actions(actions, rows),
-            self._read_column("The logarithms of action_probs", log_probs, rows),
-            self.model.critic_targets(self._read_column("target_values", target_values, rows)),
-            self._read_column("advantages", advantages, rows),
-        )
-        spec = self.model.spec
-        choices = batch.actions[:, spec.continuous :].astype(np.int64) + spec.branch_edges[:-1]
+        taken = self._read_actions(actions, rows)
+        log_probs = self._read_column("The logarithms of action_probs", log_probs, rows)
+        returns = self._read_column("target_values", target_values, rows)
+        weights = self._read_column("advantages", advantages, rows)
+        choices = taken[:, model.spec.continuous :].astype(np.int64) + model.spec.branch_edges[:-1]
         if not np.take_along_axis(seen.masks, choices, 1).all():
             raise InputError("An action was taken that its mask does not allow.")
+
+        # New statistics move the policy, and the ratios must not count that as learning.
+        before = model.log_probs(seen, taken) if model.normaliser else None
+        model.update_input_statistics(seen.vectors, [seen.pixels])
+        model.update_value_statistics(returns)
+        if before is not None:
+            log_probs += (model.log_probs(seen, taken) - before).sum(1)
+        targets = model.critic_targets(returns)
+        batch = PolicyBatch(*model.inputs(seen), seen.masks, taken, log_probs, targets, weights)
         self._update(batch, np.arange(rows)[None], rows)()
 
     @property
@@ -124,7 +148,7 @@ class TrainerPPOSimple(Trainer[PPOModel]):
         require_count("epochs", epochs)
         batch = self._stored_batch()
         orders = np.stack([self._rng.permutation(len(batch.actions)) for _ in range(epochs)])
-        return self._update(batch, orders, min(batch_size, orders.shape[1]))
+        return self._update(batch, orders, batch_size)
 
     def prepare_random_batch(self, batch_size: int) -> Update:
         require_count("batch_size", batch_size)
@@ -144,15 +168,35 @@ class TrainerPPOSimple(Trainer[PPOModel]):
         advantages = columns["Advantage"][places, 0]
         if self.normalize_advantages and len(places) > 1:
             advantages = standardised(advantages)
+        log_probs = columns["ActionProb"][places, 0]
+        each = self.clip_each_action and self.model.spec.action_size > 1
+        if math.isfinite(self.clip_epsilon) and (each or self.model.has_input_statistics):
+            # The clip is measured from the policy that training starts with, so ratios start at 1.
+            # An importance weight stands for the one that acted (Hilton et al. 2022).
+            start = self._start_log_probs()[places]
+            advantages *= np.exp(np.minimum(start.sum(1) - log_probs, math.log(_MAX_IMPORTANCE)))
+            log_probs = start if each else start.sum(1)
+        seen = self._observations(places)
         return PolicyBatch(
-            self.model.inputs(columns["State"][places]),
-            self._recorder.images(places),
-            columns["Mask"][places],
+            *self.model.inputs(seen),
+            seen.masks,
             columns["Action"][places],
-            columns["ActionProb"][places, 0],
+            log_probs,
             self.model.critic_targets(columns["TargetValue"][places, 0]),
             advantages,
         )
+
+    def _observations(self, places: Ints) -> Observations:
+        columns, images = self.buffer.columns, self._recorder.images(places)
+        return Observations(columns["State"][places], images, columns["Mask"][places])
+
+    def _start_log_probs(self) -> Floats:
+        """By place, under the weights and statistics that each row was first trained with."""
+        columns, new = self.buffer.columns, self.buffer.places(self._anchored)
+        start: Floats = columns["StartLogProbs"]
+        start[new] = self.model.log_probs(self._observations(new), columns["Action"][new])
+        self._anchored = self.buffer.added
+        return start
 
     def _estimate(self) -> Ints:
         """Give the new rows their TargetValue and Advantage. Returns the places to train on."""
@@ -168,6 +212,7 @@ class TrainerPPOSimple(Trainer[PPOModel]):
         # A row with no successor was cut by a time limit, by this update or by a lost actor.
         next_values = values[successors]
         cut = places[last]
+        self._warn_of_short_traces(len(places), cut)
         after = Observations.blank(self.model.spec, len(cut))
         after.vectors, after.pixels = columns["NextState"][cut], self._recorder.images(cut, True)
         next_values[last] = self.model.values(after)
@@ -193,10 +238,22 @@ class TrainerPPOSimple(Trainer[PPOModel]):
 
     def _update_normalisers(self, places: Ints) -> None:
         """Before the update, so that the weights are always trained under the saved statistics."""
-        if self.model.normaliser:
-            self.model.normaliser.update(self.buffer.columns["State"][places])
-        if self.model.value_normaliser:
-            self.model.value_normaliser.update(self.buffer.columns["TargetValue"][places])
+        columns, images = self.buffer.columns, self._recorder.image_blocks(places)
+        self.model.update_input_statistics(columns["State"][places], images)
+        self.model.update_value_statistics(columns["TargetValue"][places, 0])
+
+    def _warn_of_short_traces(self, rows: int, cut: Ints) -> None:
+        columns, actors = self.buffer.columns, self.actors_met
+        if self._warned_of_traces or rows >= USEFUL_TRACE * actors:
+            return
+        if not (columns["GameEnd"][cut] | columns["TimeLimit"][cut]).all():
+            self._warned_of_traces = True
+            _log.warning(
+                "An update of %s decisions gives each of %s actors a trace of only %.3g steps, "
+                "too short to credit an action with a later reward. Collect at least %s for each "
+                "update (buffer_size), or use fewer actors.",
+                *(f"{rows:,}", f"{actors:,}", rows / actors, f"{USEFUL_TRACE * actors:,}"),
+            )
 
     def _update(self, batch: PolicyBatch, orders: Ints, batch_size: int) -> Update:
         objective = PolicyObjective(

@@ -19,8 +19,9 @@ from safetensors import SafetensorError
 
 from sparring.contract import NamedArrays
 from sparring.errors import InputError
+from sparring.migrations import from_version_1
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 PARTIAL_SUFFIX = ".partial"
 _MAX_DEPTH = 64
 _REPLACE_PAUSES = (0.01, 0.05, 0.25, 1.0)
@@ -85,6 +86,8 @@ def unpack(kind: str, data: bytes, source: object) -> State:
             if header["checksum"] != _checksum(header["content"], arrays):
                 raise ValueError("wrong checksum")
             state = _with_arrays(json.loads(header["content"]), arrays)
+            if version == 1:
+                from_version_1(state)
     except _MALFORMED as error:
         raise DamagedError(f"{source} is damaged, or is not a Sparring {kind}.") from error
     if version > FORMAT_VERSION:

@@ -185,6 +185,11 @@ class Trainer(ABC, Generic[AnyModel]):
         if slots is None:
             self._stepped = self._stepped_to_learn = False
 
+    @property
+    def actors_met(self) -> int:
+        """The most that have been in play at once."""
+        return len(self._recorder.ledger)
+
     def state(self) -> State:
         model, optimiser = self.model.state(), self.model.engine.optimiser_state()
         # A loss is taken before its step, so the last step may have diverged unseen.

@@ -8,13 +8,14 @@ from typing import Any, Literal, Self, TypeAlias
 
 import numpy as np
 
-from sparring.contract import Floats, NamedArrays, Sensor, Spec
+from sparring.contract import Doubles, NamedArrays, Sensor, Spec
 from sparring.errors import InputError
 
 Activation: TypeAlias = Literal["tanh", "relu", "swish"]
 
 MAX_PARAMETERS = 500_000_000
 INITIAL_SIGMA = 0.4
+_MEAN_GAIN, _LOGIT_GAIN, _VALUE_GAIN = 0.2, 0.1, math.sqrt(2)
 
 
 @dataclass(frozen=True)
@@ -193,7 +194,8 @@ class Architecture:
         for name, shape in self.layer_shapes.items():
             fan_in = math.prod(shape[1:])
             if self.kind == "policy":
-                values[f"{name}.weight"][:] = _orthogonal(rng, shape) * self._gain(name)
+                deviations = self._gains(name) / math.sqrt(fan_in)
+                values[f"{name}.weight"][:] = rng.standard_normal(shape) * deviations
                 continue
             for part in (f"{name}.weight", f"{name}.bias"):
                 values[part][:] = rng.uniform(-1, 1, values[part].shape) / math.sqrt(fan_in)
@@ -202,11 +204,21 @@ class Architecture:
                 values[f"{name}.bias_sigma"][:] = INITIAL_SIGMA / math.sqrt(shape[0])
         return values
 
-    def _gain(self, layer: str) -> float:
-        # A small last layer starts the policy close to uniform.
-        last = len(self.hidden)
-        gains = {f"actor.dense{last}": 0.01, f"critic.dense{last}": 1.0}
-        return gains.get(layer, 0.1 if layer.endswith(".second") else math.sqrt(2))
+    def _gains(self, layer: str) -> Doubles:
+        """A policy's weights are N(0, gain² / fan-in). Dense layers have ML-Agents' gains.
+
+        On few updates they learn far faster than orthogonal weights, whose first layer is fainter.
+        """
+        outputs, *inputs = self.layer_shapes[layer]
+        gains = np.ones((outputs, *[1] * len(inputs)))
+        if len(inputs) > 1:
+            return gains * (0.1 if layer.endswith(".second") else math.sqrt(2))
+        if layer.endswith(f".dense{len(self.hidden)}"):
+            gains *= _VALUE_GAIN
+            if layer.startswith("actor."):
+                gains[: self.output_size - 1] = _LOGIT_GAIN
+                gains[: self.spec.continuous] = _MEAN_GAIN
+        return gains
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)
@@ -219,10 +231,3 @@ class Architecture:
             "convolutions": tuple(Convolution(**layer) for layer in fields["convolutions"]),
         }
         return cls(**{**fields, **nested})
-
-
-def _orthogonal(rng: np.random.Generator, shape: tuple[int, ...]) -> Floats:
-    rows, columns = shape[0], math.prod(shape[1:])
-    q, r = np.linalg.qr(rng.standard_normal((max(rows, columns), min(rows, columns))))
-    q *= np.sign(np.diag(r))
-    return (q if rows >= columns else q.T).reshape(shape).astype(np.float32)

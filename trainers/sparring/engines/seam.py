@@ -7,6 +7,8 @@ never keeps or changes an array that it is given, and the arrays that it returns
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, Protocol
 
+import numpy as np
+
 from sparring.contract import Bools, Bytes, Floats, Ints, NamedArrays
 
 
@@ -40,8 +42,9 @@ class PolicyObjective(NamedTuple):
     """loss = -mean(min(r A, clip(r, 1 ± clip) A)) + value_weight * mean((V - target)²)
     - entropy_weight * mean(entropy).
 
-    r is one ratio per row, from log-probabilities summed over all branches and continuous
-    dimensions; entropy is summed likewise. A masked choice has probability 0. The logarithm of r
+    If the batch has one log-probability for each row, r is the whole action's ratio, and entropy is
+    summed over branches and continuous values. If it has one for each of those, so has r, and the
+    continuous values' entropy is their mean. A masked choice has probability 0. The logarithm of r
     is held to at most `MAX_LOG_RATIO`, with no gradient beyond.
     """
 
@@ -62,8 +65,18 @@ class PolicyBatch(NamedTuple):
     actions: Floats
     """(rows, action_size), as sampled: before `Spec.game_actions`."""
     log_probs: Floats
+    """(rows,) or (rows, action_size)"""
     value_targets: Floats
     advantages: Floats
+
+
+def minibatch_edges(rows: int, batch_size: int) -> Ints:
+    """Rows left over are shared among the whole minibatches.
+
+    Adam takes a full step whatever the batch's size, so a step on a few rows would be mostly noise.
+    """
+    count = max(1, rows // batch_size)
+    return np.arange(count + 1, dtype=np.int64) * rows // count
 
 
 class PolicyLosses(NamedTuple):
@@ -107,7 +120,7 @@ class Engine(Protocol):
     def update_policy(
         self, batch: PolicyBatch, orders: Ints, batch_size: int, objective: PolicyObjective
     ) -> PolicyLosses:
-        """An epoch per row of `orders`: a step for each `batch_size` of its indices, or fewer."""
+        """An epoch per row of `orders`, with a step for each of its `minibatch_edges`' parts."""
 
     def parameters(self) -> NamedArrays:
         """Copies, as `Architecture.parameter_shapes` names and shapes them."""

@@ -1,6 +1,6 @@
 """Joins each action with its outcome, and stores the pair as a row of a `DataBuffer`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -22,6 +22,7 @@ PREVIOUS = 2
 _WAITING = 3
 _IDLE = (-1, 0, -1, 0)
 
+_BLOCK_ROWS = 256
 _WRITTEN = "State Mask Action ActionProb Value Reward GameEnd TimeLimit NextState NextMask Trace"
 
 
@@ -40,7 +41,7 @@ class Recorder:
         self.buffer = DataBuffer(
             capacity,
             DataInfo("State", DataType.FLOAT, spec.vector_size),
-            DataInfo("Mask", DataType.BOOLEAN, spec.mask_size * on_policy),
+            DataInfo("Mask", DataType.BOOLEAN, spec.mask_size),
             DataInfo("Action", DataType.FLOAT, spec.action_size),
             DataInfo("ActionProb", DataType.FLOAT, int(on_policy)),  # as its logarithm
             DataInfo("Value", DataType.FLOAT, int(on_policy)),
@@ -63,7 +64,7 @@ class Recorder:
         self.actions: Floats = np.empty((0, spec.action_size), np.float32)
         self.opinions: Floats = np.empty((0, 2 * on_policy), np.float32)
         """The action's log-probability and the state's value."""
-        self._masks: Bools = np.empty((0, spec.mask_size * on_policy), np.bool_)
+        self._masks: Bools = np.empty((0, spec.mask_size), np.bool_)
         self._frame_numbers: Ints = np.empty((0, spec.frames), np.int64)
         self._make_slots(1)
 
@@ -114,6 +115,11 @@ class Recorder:
         numbers = self.buffer.columns["Frames"][places]
         depth = self.spec.frames
         return self._frames.stacks(numbers[:, depth:] if after else numbers[:, :depth])
+
+    def image_blocks(self, places: Ints) -> Iterator[Bytes]:
+        """`images`, a few rows at a time."""
+        for start in range(0, len(places), _BLOCK_ROWS):
+            yield self.images(places[start : start + _BLOCK_ROWS])
 
     def state(self) -> State:
         return {"rows": self.buffer, "frames": self._frames.buffer if self._frames else None}

@@ -28,19 +28,20 @@ class Transitions:
 def read_transitions(recorder: Recorder, places: Ints, steps: int, discount: float) -> Transitions:
     """Windows of up to `steps` rows. One stops at its episode's end or its actor's newest row."""
     columns = recorder.buffer.columns
-    vectors, actions, returns, discounts, next_vectors, next_masks, last, weights = _gather(
+    vectors, masks, actions, returns, discounts, next_vectors, next_masks, last, weights = _gather(
         places,
         steps,
         discount,
         recorder.successors,
         columns["State"],
+        columns["Mask"],
         columns["Action"],
         columns["Reward"],
         columns["GameEnd"],
         columns["NextState"],
         columns["NextMask"],
     )
-    before = Observations(vectors, recorder.images(places), next_masks)
+    before = Observations(vectors, recorder.images(places), masks)
     after = Observations(next_vectors, recorder.images(last, after=True), next_masks)
     return Transitions(before, actions, returns, discounts, after, weights)
 
@@ -133,17 +134,19 @@ def _gather(
     discount: float,
     successors: Ints,
     state: Floats,
+    mask: Bools,
     action: Floats,
     reward: Floats,
     game_end: Bools,
     next_state: Floats,
     next_mask: Bools,
-) -> tuple[Floats, Floats, Floats, Floats, Floats, Bools, Ints, Floats]:
+) -> tuple[Floats, Bools, Floats, Floats, Floats, Floats, Bools, Ints, Floats]:
     count = len(places)
     vectors = np.empty((count, state.shape[1]), np.float32)
     next_vectors = np.empty((count, state.shape[1]), np.float32)
     actions = np.empty((count, action.shape[1]), np.float32)
-    next_masks = np.empty((count, next_mask.shape[1]), np.bool_)
+    masks = np.empty((count, mask.shape[1]), np.bool_)
+    next_masks = np.empty((count, mask.shape[1]), np.bool_)
     returns, discounts = np.empty(count, np.float32), np.empty(count, np.float32)
     lasts, weights = np.empty(count, np.int64), np.empty(count, np.float32)
     for row, place in enumerate(places):
@@ -161,6 +164,7 @@ def _gather(
             next_vectors[row, column] = next_state[last, column]
         for column in range(action.shape[1]):
             actions[row, column] = action[place, column]
-        for column in range(next_mask.shape[1]):
+        for column in range(mask.shape[1]):
+            masks[row, column] = mask[place, column]
             next_masks[row, column] = next_mask[last, column]
-    return vectors, actions, returns, discounts, next_vectors, next_masks, lasts, weights
+    return vectors, masks, actions, returns, discounts, next_vectors, next_masks, lasts, weights

@@ -94,6 +94,12 @@ class PolicyGraph:
                 if shift.size:
                     x = graph.apply("Mul", graph.apply("Sub", values[index], shift), scale)
                     values[index] = graph.clip(x, -CLIP, CLIP)
+        if pixel_gain := self._model.pixel_gain:
+            images = [index for index, sensor in enumerate(spec.sensors) if sensor.image]
+            for index, gain, limit in zip(images, pixel_gain.gains, pixel_gain.limits, strict=True):
+                if gain > 1:
+                    x = graph.clip(values[index], 0.0, limit / 255)
+                    values[index] = graph.apply("Mul", x, float(gain))
         return values
 
     def _features(self, tower: str, sensors: Sequence[str]) -> str:

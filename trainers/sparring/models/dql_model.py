@@ -1,7 +1,7 @@
 """A network of Q values."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,6 +12,7 @@ from sparring.errors import DivergedError, InputError
 from sparring.models.model import Model
 from sparring.models.networks import Network, branch_sizes, vector_sensor
 from sparring.models.sampling import best_values, epsilon_greedy
+from sparring.storage import State
 
 if TYPE_CHECKING:
     from torch import nn
@@ -56,6 +57,8 @@ class DQLModel(Model):
             normalize=normalize,
             batch_size=batch_size,
         )
+        self.reward_unit = 1.0
+        """The reward that an output of 1 stands for. The trainer sets it."""
 
     def evaluate_action(
         self, states: ArrayLike, mask: ArrayLike | None = None
@@ -68,6 +71,7 @@ class DQLModel(Model):
         q_values = self.outputs(seen)
         actions = self._pick(q_values, seen, 0.0, None).astype(np.int64)
         values = best_values(q_values, q_values, seen.masks, self.spec.branch_edges)
+        values *= self.reward_unit
         return actions[:, 0] if actions.shape[1] == 1 else actions, values
 
     def choose(self, seen: Observations, rng: np.random.Generator | None = None) -> Floats:
@@ -82,6 +86,17 @@ class DQLModel(Model):
         parameters, layer = self.parameters(), self.architecture.towers["q"][-1].name
         sigmas = [parameters[f"{layer}.{part}_sigma"].ravel() for part in ("weight", "bias")]
         return float(np.abs(np.concatenate(sigmas)).mean())
+
+    def state(self) -> State:
+        return super().state() | {"reward_unit": self.reward_unit}
+
+    def load_state(self, state: State) -> None:
+        super().load_state(state)
+        self.reward_unit = state["reward_unit"]
+
+    def copy_from(self, source: Self) -> None:
+        super().copy_from(source)
+        self.reward_unit = source.reward_unit
 
     def _pick(
         self, q_values: Floats, seen: Observations, epsilon: float, rng: np.random.Generator | None

@@ -3,6 +3,7 @@
 import copy
 import secrets
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
@@ -10,12 +11,13 @@ from numpy.typing import ArrayLike
 
 from sparring import storage
 from sparring.checks import require_count, require_numbers
-from sparring.contract import Floats, NamedArrays, Observations, Requests
+from sparring.contract import Bytes, Floats, NamedArrays, Observations, Requests
 from sparring.engines.architecture import Architecture
 from sparring.engines.selection import build_engine, choose_engine
 from sparring.errors import InputError
 from sparring.experience.screening import screen_requests
 from sparring.models.normaliser import Normaliser
+from sparring.models.pixel_gain import PixelGain
 from sparring.storage import State
 
 if TYPE_CHECKING:
@@ -43,6 +45,7 @@ class Model(ABC):
         self.engine = build_engine(architecture, self.engine_choice, module=module)
         self.normaliser = Normaliser(self.spec.vector_size) if normalize else None
         self.value_normaliser: Normaliser | None = None
+        self.pixel_gain = PixelGain(self.spec) if self.spec.pixel_size else None
         self.module = module
         """The user's own network, if it is one."""
         self._rng = np.random.default_rng(self.seed)
@@ -57,6 +60,12 @@ class Model(ABC):
     def action_size(self) -> int:
         """Continuous values plus discrete choices."""
         return self.spec.continuous + self.spec.mask_size
+
+    @property
+    def has_input_statistics(self) -> bool:
+        """Whether what it has seen changes how it reads an observation."""
+        brightens = self.pixel_gain and self.pixel_gain.brightens
+        return bool(brightens or (self.normaliser and self.spec.vector_size))
 
     def save(self) -> bytes:
         """The weights and normalisers, in the safetensors format."""
@@ -74,11 +83,21 @@ class Model(ABC):
     def choose(self, seen: Observations, rng: np.random.Generator | None = None) -> Floats:
         """Actions for `Spec.game_actions`: the best ones, or with `rng` the policy's own draw."""
 
-    def inputs(self, vectors: Floats) -> Floats:
-        return self.normaliser.clipped(vectors) if self.normaliser else vectors
+    def inputs(self, seen: Observations) -> tuple[Floats, Bytes]:
+        """The vectors and pixels as the engine takes them."""
+        return (
+            self.normaliser.clipped(seen.vectors) if self.normaliser else seen.vectors,
+            self.pixel_gain.applied(seen.pixels) if self.pixel_gain else seen.pixels,
+        )
+
+    def update_input_statistics(self, vectors: Floats, pixels: Iterable[Bytes]) -> None:
+        if self.normaliser:
+            self.normaliser.update(vectors)
+        if self.pixel_gain:
+            self.pixel_gain.update(pixels)
 
     def outputs(self, seen: Observations, noisy: bool = False) -> Floats:
-        return self.engine.forward(self.inputs(seen.vectors), seen.pixels, noisy)
+        return self.engine.forward(*self.inputs(seen), noisy)
 
     def state(self) -> State:
         normalisers = {name: each.state() for name, each in self._normalisers().items()}
@@ -121,6 +140,7 @@ class Model(ABC):
         twin.module, twin._rng, twin.normaliser, twin.value_normaliser = copy.deepcopy(
             (self.module, self._rng, self.normaliser, self.value_normaliser)
         )
+        twin.pixel_gain = copy.copy(self.pixel_gain)
         twin.engine = build_engine(self.architecture, self.engine_choice, module=twin.module)
         twin.copy_from(self)
         return twin
@@ -146,6 +166,10 @@ class Model(ABC):
         screen_requests(Requests(np.arange(len(rows)), seen), spec, 0)
         return seen
 
-    def _normalisers(self) -> dict[str, Normaliser]:
-        both = {"observations": self.normaliser, "values": self.value_normaliser}
-        return {name: normaliser for name, normaliser in both.items() if normaliser}
+    def _normalisers(self) -> dict[str, Normaliser | PixelGain]:
+        named: dict[str, Normaliser | PixelGain | None] = {
+            "observations": self.normaliser,
+            "values": self.value_normaliser,
+            "pixels": self.pixel_gain,
+        }
+        return {name: normaliser for name, normaliser in named.items() if normaliser}

@@ -13,7 +13,7 @@ from sparring.errors import DivergedError, InputError
 from sparring.models.model import Model
 from sparring.models.networks import Network, branch_sizes, vector_sensor
 from sparring.models.normaliser import Normaliser
-from sparring.models.sampling import sample_policy
+from sparring.models.sampling import action_log_probs, sample_policy
 
 if TYPE_CHECKING:
     from torch import nn
@@ -120,6 +120,30 @@ class PPOModel(Model):
         if not finite:
             raise DivergedError
         return actions, opinions
+
+    def log_probs(self, seen: Observations, actions: Floats) -> Floats:
+        outputs, edges = self.outputs(seen), self.spec.branch_edges
+        if not np.isfinite(outputs).all():
+            raise DivergedError
+        return action_log_probs(outputs, self.engine.log_std(), seen.masks, edges, actions)
+
+    def update_value_statistics(self, returns: Floats) -> None:
+        """The critic's last layer makes up for the new units (van Hasselt et al. 2016).
+
+        A new critic has no estimates to keep, and the layers of a user's module are unknown.
+        """
+        if not self.value_normaliser:
+            return
+        trained = self.value_normaliser.state()["count"].any()
+        old_shift, old_spread = self._value_units()
+        self.value_normaliser.update(returns[:, None])
+        if trained and self.module is None:
+            shift, spread = self._value_units()
+            parameters, last = self.parameters(), [*self.architecture.towers.values()][-1][-1]
+            weight, bias = (parameters[f"{last.name}.{part}"] for part in ("weight", "bias"))
+            weight[-1] *= old_spread / spread
+            bias[-1] = (bias[-1] * old_spread + old_shift - shift) / spread
+            self.engine.load_parameters(parameters)
 
     def values(self, seen: Observations) -> Floats:
         shift, spread = self._value_units()

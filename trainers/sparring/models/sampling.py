@@ -1,6 +1,7 @@
 """From a network's outputs to actions. Random numbers come from the caller, a row per actor."""
 
 import math
+from itertools import pairwise
 
 import numpy as np
 
@@ -77,6 +78,22 @@ def sample_policy(
         opinions[row, 0] = log_prob
         opinions[row, 1] = outputs[row, -1] * value_spread + value_shift
     return actions, opinions, _all_finite(outputs) and _all_finite(actions)
+
+
+def action_log_probs(
+    outputs: Floats, log_std: Floats, masks: Bools, edges: Ints, actions: Floats
+) -> Floats:
+    """(rows, action_size): one for each continuous value and each branch."""
+    continuous = len(log_std)
+    normals = (actions[:, :continuous] - outputs[:, :continuous]) * np.exp(-log_std)
+    columns = [-0.5 * normals**2 - log_std - _LOG_ROOT_TWO_PI]
+    for column, (start, stop) in enumerate(pairwise(edges), continuous):
+        logits = outputs[:, continuous + start : continuous + stop]
+        logits = np.where(masks[:, start:stop], logits, -np.inf)
+        logits -= logits.max(1, keepdims=True)
+        taken = np.take_along_axis(logits, actions[:, column, None].astype(np.int64), 1)
+        columns.append(taken - np.log(np.exp(logits).sum(1, keepdims=True)))
+    return np.hstack(columns, dtype=np.float32)
 
 
 @jit

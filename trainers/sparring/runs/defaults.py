@@ -1,4 +1,4 @@
-"""Where an algorithm, or self-play, needs other defaults than those in `settings`."""
+"""Where an algorithm, self-play or an earlier release has other defaults than `settings`."""
 
 from typing import Any
 
@@ -31,7 +31,6 @@ SELF_PLAY_DEFAULTS: dict[str, dict[str, Any]] = {
         "activation": "relu",
         "learning_rate": 2e-3,
         "final_learning_rate": 0.0,
-        "buffer_size": 2048,
         "batch_size": 256,
         "epochs": 4,
         "entropy_weight": 0.02,
@@ -40,7 +39,17 @@ SELF_PLAY_DEFAULTS: dict[str, dict[str, Any]] = {
 }
 
 
-def defaults_for(algo: str, self_play: bool) -> dict[str, Any]:
-    return (SELF_PLAY_DEFAULTS.get(algo, {}) if self_play else {}) | ALGORITHM_DEFAULTS.get(
-        algo, {}
+FORMER_DEFAULTS: dict[str, Any] = {
+    "clip_each_action": False,
+    "rollout_per_actor": 0,
+    "normalize_rewards": False,
+}
+"""Those of the runs and sweeps that were stored in format 1, where they differ from today's."""
+
+
+def defaults_for(algo: str, self_play: bool, former: bool = False) -> dict[str, Any]:
+    return (
+        ALGORITHM_DEFAULTS.get(algo, {})
+        | (FORMER_DEFAULTS if former else {})
+        | (SELF_PLAY_DEFAULTS.get(algo, {}) if self_play else {})
     )

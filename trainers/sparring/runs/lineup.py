@@ -1,6 +1,7 @@
 """Gives each behaviour of a game its learner: a new one, or the one in a checkpoint."""
 
 import logging
+from collections import Counter
 from collections.abc import Callable
 
 import numpy as np
@@ -41,9 +42,12 @@ class Lineup:
         if name in self.learners:
             require_fit(name, self.learners[name].model.spec, spec)
             return self.learners[name]
-        if name not in self._settings.behaviors and (near := suggestion(name, self._unmatched())):
-            misspelt = near.removeprefix(" Did you mean ").removesuffix("?")
-            raise InputError(f"The game has no behaviour {misspelt}. Did you mean '{name}'?")
+        for section in self._unmatched() if name not in self._settings.behaviors else ():
+            if _is_misspelling(section, name):
+                raise InputError(
+                    f"The game has no behaviour '{section}'. Did you mean '{name}'? If both "
+                    f"exist, give '{name}' a section of its own under behaviors."
+                )
         learner = self._add(name, architecture_for(spec, settings))
         if settings.init_from:
             learner.start_from(_saved_model(settings.init_from, name))
@@ -52,8 +56,10 @@ class Lineup:
     def check_sections(self) -> None:
         """Only in Unity can a behaviour that is absent at the start still come."""
         for name in self._unmatched():
-            present = ", ".join(self._environment().specs) or "none yet"
+            specs = self._environment().specs
+            present = ", ".join(specs) or "none yet"
             problem = f"The game has no behaviour '{name}' (it has: {present})."
+            problem += suggestion(name, specs.keys() - self._settings.behaviors.keys())
             if not is_unity(self._settings.game or ""):
                 raise InputError(problem)
             _log.warning("%s Its settings will apply if it appears.", problem)
@@ -68,11 +74,29 @@ class Lineup:
         seed = int(np.random.SeedSequence(entropy).generate_state(1, np.uint64)[0] >> np.uint64(1))
         tally = EpisodeTally(self._metric, lambda: self._environment().seats(name))
         own = settings.of(name)
-        learner = learner_class(architecture)(architecture, own, tally, seed, settings.steps)
+        learner = learner_class(architecture)(
+            architecture, own, tally, seed, settings.steps, self._progress
+        )
         choice = learner.model.engine_choice
         _log.info("%s: %s on the %s engine. %s", name, own.algo, choice.name, choice.reason)
         self.learners[name] = learner
         return learner
+
+    def _progress(self) -> float:
+        return sum(each.steps for each in self.learners.values()) / self._settings.steps
+
+
+def _is_misspelling(section: str, name: str) -> bool:
+    """A slip in case or in one small letter. Enemy2 and EnemyB are kin of Enemy1, not slips."""
+    if section.casefold() == name.casefold():
+        return True
+    letters = Counter(section)
+    letters.subtract(name)
+    marks = [
+        [each for each in text if each.isupper() or each.isdigit()] for text in (section, name)
+    ]
+    near = bool(suggestion(section, [name]))
+    return near and marks[0] == marks[1] and sum(map(abs, letters.values())) <= 1
 
 
 def _saved_model(run: str, behavior: str) -> State:

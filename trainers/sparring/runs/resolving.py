@@ -27,12 +27,15 @@ Checked = TypeVar("Checked", bound=BehaviorSettings)
 _log = logging.getLogger("sparring")
 
 
-def resolve(layers: Sequence[Layer], saved: Layer | None = None) -> Settings:
-    """A later layer beats an earlier one. A resumed run has `saved` in place of a preset."""
+def resolve(layers: Sequence[Layer], saved: Layer | None = None, former: bool = False) -> Settings:
+    """A later layer beats an earlier one. A resumed run has `saved` in place of a preset.
+
+    What `saved` lacks is newer than the run, and so takes the `former` default.
+    """
     given = [_without_nulls(layer) for layer in layers]
-    settings = _merge([saved or _preset(given), *given])
+    settings = _merge([saved or _preset(given), *given], former or bool(saved))
     if saved:
-        _require_same_network(_merge([saved]), settings)
+        _require_same_network(_merge([saved], True), settings)
     algorithms = {each.algo for each in (settings, *settings.behaviors.values())}
     used = _keys(RUN_GROUPS).union(*(_keys(ALGORITHM_GROUPS[algo]) for algo in algorithms))
     sections = [part for layer in given for part in (layer, *layer["behaviors"].values())]
@@ -97,26 +100,31 @@ def _preset(layers: Sequence[Layer]) -> Layer:
     return found | {"preset": named or "examples"} if found else {}
 
 
-def _merge(layers: Sequence[Layer]) -> Settings:
+def _with_fixed_rollout(section: Layer) -> dict[str, Any]:
+    """A `buffer_size` that someone chose is kept, however many actors there are."""
+    return ({"rollout_per_actor": 0} if "buffer_size" in section else {}) | dict(section)
+
+
+def _merge(layers: Sequence[Layer], former: bool) -> Settings:
     top: dict[str, Any] = {}
     sections: dict[str, dict[str, Any]] = {
         name: {} for layer in layers for name in layer.get("behaviors", {})
     }
-    for layer in layers:
+    for layer in map(_with_fixed_rollout, layers):
         top |= layer
         shared = {key: layer[key] for key in layer if key in BehaviorSettings.model_fields}
         for name, section in sections.items():
-            section |= shared | layer.get("behaviors", {}).get(name, {})
-    settings = _checked(Settings, top | {"behaviors": {}}, "")
+            section |= shared | _with_fixed_rollout(layer.get("behaviors", {}).get(name, {}))
+    settings = _checked(Settings, top | {"behaviors": {}}, "", former)
     behaviors = {
-        name: _checked(BehaviorSettings, section, f"behaviors.{name}.")
+        name: _checked(BehaviorSettings, section, f"behaviors.{name}.", former)
         for name, section in sections.items()
     }
     return settings.model_copy(update={"behaviors": behaviors})
 
 
-def _checked(kind: type[Checked], values: Layer, prefix: str) -> Checked:
-    defaults = defaults_for(str(values.get("algo", "ppo")), _asks_for_self_play(values))
+def _checked(kind: type[Checked], values: Layer, prefix: str, former: bool) -> Checked:
+    defaults = defaults_for(str(values.get("algo", "ppo")), _asks_for_self_play(values), former)
     try:
         settings = kind.model_validate({**defaults, **values})
     except ValidationError as error:

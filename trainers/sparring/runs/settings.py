@@ -182,10 +182,18 @@ class PolicySettings(Group):
 class PPOSettings(Group):
     """PPO"""
 
+    rollout_per_actor: Whole = setting(
+        16,
+        "The rollout grows past buffer_size to give each actor this many decisions. "
+        "It is 0 where only buffer_size is set.",
+    )
     epochs: Count = setting(10, "Passes over the buffer in one update.", 10_000)
     gae_lambda: Fraction = setting(0.95, "How far advantages trust rewards over the critic.")
     clip: Positive = setting(0.2, "How far one update may move an action's probability ratio.")
     final_clip: Positive | None = setting(None, "Where it ends, if it is to change.")
+    clip_each_action: bool = setting(
+        True, "Clip each continuous value's and each branch's ratio apart, not their product."
+    )
     value_weight: Amount = setting(0.5, "The weight of the critic's squared error.")
     normalize_values: bool = setting(True, "Let the critic learn standardised returns.")
     shared_critic: bool = setting(False, "Give the critic the actor's hidden layers.")
@@ -203,6 +211,7 @@ class QSettings(Group):
     double_q: bool = setting(True, "Choose the next action online, and value it by the target.")
     dueling: bool = setting(True, "Learn the state's value apart from the actions' advantages.")
     n_step: Count = setting(5, "Rewards summed before bootstrapping.", 10_000)
+    normalize_rewards: bool = setting(True, "Learn in units of a typical reward, of any size.")
     priority_exponent: Fraction = setting(0.0, "Above 0, replay is prioritised by TD error.")
     priority_correction: Fraction = setting(0.4, "The importance exponent, which rises to 1.")
 
@@ -255,6 +264,8 @@ class SelfPlaySettings(Group):
         0.6, "The share of opponents that make most moves at random. Their matches are not rated."
     )
     initial_elo: Number = setting(1200.0, "The rating to start from.")
+    elo_k_factor: Positive = setting(4.0, "The most that one match moves a rating.")
+    rate_time_outs: bool = setting(True, "Rate the matches that a time limit ends, too.")
 
 
 class BehaviorSettings(
@@ -303,6 +314,8 @@ FIXED_FOR_A_RUN = (
     "encoder",
     "normalize",
     "normalize_values",
+    "normalize_rewards",
+    "clip_each_action",
     "shared_critic",
     "dueling",
     "noisy_convolutions",

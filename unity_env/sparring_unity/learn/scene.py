@@ -32,7 +32,7 @@ class Scene(Wrapper):
 
     def _problem(self, name: str) -> str | None:
         config = self._config
-        if name in config.named_behaviors:
+        if name in config.named_behaviors or config.default_settings or not config.behaviors:
             return None
         unmatched = {n.casefold(): n for n in config.named_behaviors if n not in self.specs}
         if near := get_close_matches(name.casefold(), unmatched, n=1):
@@ -40,9 +40,7 @@ class Scene(Wrapper):
                 f"The scene has no behaviour '{unmatched[near[0]]}'. Did you mean '{name}'? "
                 f"If both exist, give '{name}' a section of its own under behaviors."
             )
-        if config.behaviors and not config.default_settings:
-            return (
-                f"The scene's behaviour '{name}' has no section under behaviors, which has: "
-                f"{', '.join(config.behaviors)}. Add one, or add default_settings."
-            )
-        return None
+        return (
+            f"The scene's behaviour '{name}' has no section under behaviors, which has: "
+            f"{', '.join(config.behaviors)}. Add one, or add default_settings."
+        )

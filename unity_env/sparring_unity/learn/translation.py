@@ -14,6 +14,7 @@ from sparring_unity.process import find_player
 _NEVER = 2**62
 _FINAL_LEARNING_RATE, _FINAL_BETA, _FINAL_EPSILON = 1e-10, 1e-5, 0.1
 _UPDATES_PER_TARGET = 100
+_ELO_RULES = {"elo_k_factor": 1, "rate_time_outs": False}
 
 
 def game_of(config: Config) -> str:
@@ -97,9 +98,11 @@ def _behavior(config: Config, behavior: Behavior) -> dict[str, Any]:
         "max_steps": behavior.max_steps,
         "summary_every": behavior.summary_freq,
     }
-    if not config.checkpoint_settings.resume:
+    if not config.checkpoint_settings.resume:  # A resumed run keeps those that it began with.
         weights = first_weights(config, behavior)
         settings["init_from"] = weights and str(weights.expanduser().absolute())
+        settings |= _ELO_RULES
+        settings |= {"clip_each_action": True} if isinstance(numbers, PPO) else {}
     own = _ppo(behavior, numbers) if isinstance(numbers, PPO) else _dqn(behavior, numbers)
     return settings | own | _self_play(behavior.self_play)
 
@@ -118,7 +121,7 @@ def _ppo(behavior: Behavior, numbers: PPO) -> dict[str, Any]:
         "shared_critic": numbers.shared_critic,
         "time_horizon": behavior.time_horizon,
         "value_weight": 0.5,
-        "normalize_values": True,  # It steadies the critic, as clipping does in ML-Agents.
+        "normalize_values": True,
     }
 
 

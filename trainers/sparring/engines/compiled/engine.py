@@ -16,6 +16,7 @@ from sparring.engines.seam import (
     PolicyLosses,
     PolicyObjective,
     QObjective,
+    minibatch_edges,
 )
 from sparring.errors import CallOrderError, InputError
 
@@ -110,21 +111,23 @@ class CompiledEngine:
             return PolicyLosses(*figures.tolist())
         if batch_size < 1 or orders.min() < 0 or orders.max() >= rows:
             raise InputError(f"Minibatches must hold at least one of the batch's {rows} rows.")
-        epochs, length = orders.shape
+        edges = minibatch_edges(orders.shape[1], batch_size)
+        per_action = batch.log_probs.ndim == 2
         kernels.update_policy.run(
             *self._network,
             _checked(batch.vectors, (rows, self._inputs)),
             _checked(batch.masks, (rows, self._spec.mask_size), np.dtype(np.bool_)).view(np.uint8),
             _checked(batch.actions, (rows, self._spec.action_size)),
-            _checked(batch.log_probs, (rows,)),
+            _checked(batch.log_probs, (rows, self._spec.action_size)[: 1 + per_action]).ravel(),
             _checked(batch.value_targets, (rows,)),
             _checked(batch.advantages, (rows,)),
             np.ascontiguousarray(orders, np.int64),
-            min(batch_size, length),
+            edges,
             figures,
+            per_action,
             *objective,
         )
-        means = PolicyLosses(*(figures / (epochs * -(-length // batch_size))).tolist())
+        means = PolicyLosses(*(figures / (len(orders) * (len(edges) - 1))).tolist())
         return means._replace(
             loss=means.policy_loss
             + objective.value_weight * means.value_loss

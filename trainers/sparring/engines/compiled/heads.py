@@ -133,6 +133,22 @@ def _categorical(
 
 
 @routine
+def _surrogate(
+    log_ratio: float, advantage: float, clip: float, share: float, figures: Pointer
+) -> float:
+    """Adds one ratio's clipped loss to `figures`, and gives its slope by the log-probability."""
+    capped = log_ratio > MAX_LOG_RATIO
+    log_ratio = MAX_LOG_RATIO if capped else log_ratio
+    ratio = math.exp(log_ratio)
+    gain, clipped_gain = ratio * advantage, min(max(ratio, 1 - clip), 1 + clip) * advantage
+    clipped = clipped_gain < gain
+    figures[POLICY_LOSS] -= share * (clipped_gain if clipped else gain)
+    figures[APPROXIMATE_KL] += share * (ratio - 1 - log_ratio)
+    figures[CLIP_FRACTION] += share * (abs(ratio - 1) > clip)
+    return 0.0 if clipped or capped else -gain * share
+
+
+@routine
 def policy_loss(
     net: Network,
     memory: Pointer,
@@ -141,68 +157,70 @@ def policy_loss(
     indices: Pointer,
     rows: int,
     share: float,
-    objective: tuple[float, float, float],
+    objective: tuple[float, float, float, bool],
     figures: Pointer,
 ) -> None:
     """Fills the last layers' `deltas`, and adds to `figures` and to the gradient of `log_std`."""
     masks, actions, old_log_probs, value_targets, advantages = batch
-    clip, value_weight, entropy_weight = objective
+    clip, value_weight, entropy_weight, per_action = objective
     actor, critic = layer_of(net, net.depth - 1), layer_of(net, net.towers * net.depth - 1)
     continuous, entropy_slope = net.continuous, -entropy_weight * share
+    action_size = continuous + net.branches
     log_std = at(memory, net.log_std)
     log_std_gradients = at(log_std, net.parameter_count)
     inverse_std = at(memory, net.scratch)
     probs = at(inverse_std, continuous)
-    log_norm = 0.0
+    slopes = at(probs, net.choices)
+    gaussian_share, gaussian_entropy = 1 / max(1, continuous) if per_action else 1.0, 0.0
     for i in range(continuous):
         inverse_std[i] = math.exp(-log_std[i])
-        log_norm += log_std[i] + _LOG_SQRT_TAU
+        gaussian_entropy += gaussian_share * (log_std[i] + _LOG_SQRT_TAU + 0.5)
 
     for row in range(rows):
         index = indices[row]
         outputs = at(memory, actor.values + row * actor.stride)
         deltas = at(memory, actor.deltas + row * actor.stride)
-        action = at(actions, index * (continuous + net.branches))
+        action, advantage = at(actions, index * action_size), float(advantages[index])
 
-        log_prob, entropy = -log_norm, log_norm + 0.5 * continuous
+        joint_log_prob, entropy = 0.0, gaussian_entropy
+        for i in range(action_size):
+            if i < continuous:
+                deltas[i] = (action[i] - outputs[i]) * inverse_std[i]
+                log_prob = -0.5 * deltas[i] * deltas[i] - log_std[i] - _LOG_SQRT_TAU
+            else:
+                start, end = edges[i - continuous], edges[i - continuous + 1]
+                log_prob, branch_entropy = _categorical(
+                    at(outputs, continuous + start),
+                    at(masks, index * net.choices + start),
+                    end - start,
+                    int(action[i]),
+                    at(probs, start),
+                    at(deltas, continuous + start),
+                )
+                entropy += branch_entropy
+            joint_log_prob += log_prob
+            if per_action:
+                log_ratio = log_prob - old_log_probs[index * action_size + i]
+                slopes[i] = _surrogate(log_ratio, advantage, clip, share / action_size, figures)
+        if not per_action:
+            log_ratio = joint_log_prob - old_log_probs[index]
+            slope = _surrogate(log_ratio, advantage, clip, share, figures)
+            for i in range(action_size):
+                slopes[i] = slope
+
         for i in range(continuous):
-            deltas[i] = (action[i] - outputs[i]) * inverse_std[i]
-            log_prob -= 0.5 * deltas[i] * deltas[i]
+            log_std_gradients[i] += slopes[i] * (deltas[i] * deltas[i] - 1)
+            log_std_gradients[i] += gaussian_share * entropy_slope
+            deltas[i] *= slopes[i] * inverse_std[i]
         for branch in range(net.branches):
-            start = edges[branch]
-            branch_log_prob, branch_entropy = _categorical(
-                at(outputs, continuous + start),
-                at(masks, index * net.choices + start),
-                edges[branch + 1] - start,
-                int(action[continuous + branch]),
-                at(probs, start),
-                at(deltas, continuous + start),
-            )
-            log_prob += branch_log_prob
-            entropy += branch_entropy
-
-        log_ratio, advantage = log_prob - old_log_probs[index], advantages[index]
-        capped = log_ratio > MAX_LOG_RATIO
-        log_ratio = MAX_LOG_RATIO if capped else log_ratio
-        ratio = math.exp(log_ratio)
-        gain, clipped_gain = ratio * advantage, min(max(ratio, 1 - clip), 1 + clip) * advantage
-        clipped = clipped_gain < gain
-        slope = 0.0 if clipped or capped else -gain * share
-
-        for i in range(continuous):
-            log_std_gradients[i] += slope * (deltas[i] * deltas[i] - 1) + entropy_slope
-            deltas[i] *= slope * inverse_std[i]
-        for i in range(net.choices):
-            deltas[continuous + i] = entropy_slope * deltas[continuous + i] - slope * probs[i]
-        for branch in range(net.branches):
+            slope = slopes[continuous + branch]
+            for i in range(edges[branch], edges[branch + 1]):
+                deltas[continuous + i] = entropy_slope * deltas[continuous + i] - slope * probs[i]
             deltas[continuous + edges[branch] + int(action[continuous + branch])] += slope
 
         value_offset = row * critic.stride + critic.outputs - 1
         value_error = memory[critic.values + value_offset] - value_targets[index]
         memory[critic.deltas + value_offset] = 2 * value_weight * share * value_error
 
-        figures[POLICY_LOSS] -= share * (clipped_gain if clipped else gain)
         figures[VALUE_LOSS] += share * value_error * value_error
         figures[ENTROPY] += share * entropy
-        figures[APPROXIMATE_KL] += share * (ratio - 1 - log_ratio)
-        figures[CLIP_FRACTION] += share * (abs(ratio - 1) > clip)

@@ -98,7 +98,7 @@ def update_q(
 @kernel(
     *_NETWORK,
     *(_TABLE, _given(types.uint8, 2), _TABLE, _COLUMN, _COLUMN, _COLUMN),
-    *(_given(types.int64, 2), types.int64, types.float64[::1]),
+    *(_given(types.int64, 2), _given(types.int64, 1), types.float64[::1], types.boolean),
     *(_NUMBER,) * 5,
 )
 def update_policy(
@@ -112,8 +112,9 @@ def update_policy(
     value_targets: Floats,
     advantages: Floats,
     orders: Ints,
-    batch_size: int,
+    minibatch_edges: Ints,
     figures: Doubles,
+    per_action: bool,
     learning_rate: float,
     max_grad_norm: float,
     clip: float,
@@ -127,12 +128,13 @@ def update_policy(
     mode = float_mode()
     set_float_mode(mode | FLUSH_DENORMALS)
     batch = at(masks, 0), at(actions, 0), at(log_probs, 0), at(value_targets, 0), at(advantages, 0)
-    objective = clip, value_weight, entropy_weight
+    objective = clip, value_weight, entropy_weight, per_action
     epochs, length = orders.shape
     states, inputs = at(memory, net.gathered), vectors.shape[1]
     for epoch in range(epochs):
-        for first in range(0, length, batch_size):
-            count = min(batch_size, length - first)
+        for minibatch in range(minibatch_edges.shape[0] - 1):
+            first = minibatch_edges[minibatch]
+            count = minibatch_edges[minibatch + 1] - first
             apply_noise(net, memory)
             transpose_weights(net, memory)
             for i in range(net.log_std, net.parameter_count):

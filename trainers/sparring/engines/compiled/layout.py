@@ -175,7 +175,7 @@ class Layout:
         network.zeros, network.one = self._take(widest), self._take(1)
         network.column = self._take(widest)
         network.gathered = self._take(CHUNK_ROWS * inputs)
-        network.scratch = self._take(network.continuous + network.choices)
+        network.scratch = self._take(2 * network.continuous + network.choices + network.branches)
         # Hidden layers take turns with two buffers, which then stay in the processor's cache.
         deltas = [self._take(CHUNK_ROWS * widest) for _ in range(2)]
         for number, layer in enumerate(self._layers.values()):

@@ -21,6 +21,7 @@ from sparring.engines.seam import (
     PolicyLosses,
     PolicyObjective,
     QObjective,
+    minibatch_edges,
 )
 from sparring.engines.torch_engine import losses
 from sparring.engines.torch_engine.devices import check_device
@@ -125,15 +126,16 @@ class TorchEngine:
         if not orders.size:
             return PolicyLosses(0.0, 0.0, 0.0, 0.0, 0.0, 0.0)
         columns = [self._tensor(column) for column in batch]
+        sizes = np.diff(minibatch_edges(orders.shape[1], batch_size)).tolist()
         figures = []
         for order in self._tensor(orders):
-            for rows in order.split(batch_size):
+            for rows in order.split(sizes):
                 vectors, pixels, masks, actions, old_log_probs, targets, advantages = (
                     column[rows] for column in columns
                 )
                 outputs = self._network.outputs(vectors, pixels, self._noise, True)
                 log_probs, entropies = losses.log_probs_and_entropies(
-                    self._spec, outputs, self._log_std, masks, actions
+                    self._spec, outputs, self._log_std, masks, actions, old_log_probs.ndim == 2
                 )
                 log_ratios, value_errors = log_probs - old_log_probs, outputs[:, -1] - targets
                 loss, step_figures = losses.policy_losses(

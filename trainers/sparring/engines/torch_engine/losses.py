@@ -30,19 +30,23 @@ def mean_sigma(weight_sigma: Tensor, bias_sigma: Tensor) -> Tensor:
 
 
 def log_probs_and_entropies(
-    spec: Spec, outputs: Tensor, log_std: Tensor, masks: Tensor, actions: Tensor
+    spec: Spec, outputs: Tensor, log_std: Tensor, masks: Tensor, actions: Tensor, per_action: bool
 ) -> tuple[Tensor, Tensor]:
+    """Both are (rows,), but with `per_action` the log-probabilities are (rows, action_size)."""
     means, *branches, _ = outputs.split([spec.continuous, *spec.branches, 1], dim=1)
     deviations = (actions[:, : spec.continuous] - means) * torch.exp(-log_std)
-    log_probs = (-0.5 * deviations.square() - log_std - _LOG_SQRT_TAU).sum(1)
+    columns = [-0.5 * deviations.square() - log_std - _LOG_SQRT_TAU]
     entropies = (0.5 + _LOG_SQRT_TAU + log_std).sum().expand(len(outputs))
+    if per_action and spec.continuous:
+        entropies = entropies / spec.continuous
     for index, logits in enumerate(branches):
         blocked = ~masks[:, spec.branch_edges[index] : spec.branch_edges[index + 1]]
         logs = logits.masked_fill(blocked, -math.inf).log_softmax(1)
         choices = actions[:, spec.continuous + index, None].long()
-        log_probs = log_probs + logs.gather(1, choices)[:, 0]
+        columns.append(logs.gather(1, choices))
         entropies = entropies - (logs.exp() * logs.masked_fill(blocked, 0)).sum(1)
-    return log_probs, entropies
+    log_probs = torch.cat(columns, dim=1)
+    return log_probs if per_action else log_probs.sum(1), entropies
 
 
 def policy_losses(
@@ -53,7 +57,8 @@ def policy_losses(
     objective: PolicyObjective,
 ) -> tuple[Tensor, Tensor]:
     """The loss, and the fields of `PolicyLosses`."""
-    log_ratios = log_ratios.clamp(max=MAX_LOG_RATIO)
+    advantages = advantages[:, None]
+    log_ratios = log_ratios.reshape(len(advantages), -1).clamp(max=MAX_LOG_RATIO)
     ratios = log_ratios.exp()
     clipped = ratios.clamp(1 - objective.clip, 1 + objective.clip)
     policy_loss = -torch.minimum(ratios * advantages, clipped * advantages).mean()

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections import defaultdict, deque
+from collections.abc import Callable
 from dataclasses import replace
 from time import perf_counter
 from typing import Any
@@ -32,7 +33,9 @@ class Learner(ABC):
         tally: EpisodeTally,
         seed: int,
         run_steps: int,
+        run_progress: Callable[[], float],
     ) -> None:
+        self._run_progress = run_progress
         self.settings = settings
         self.tally = tally
         self.steps = 0
@@ -144,7 +147,11 @@ class Learner(ABC):
     def _scheduled(self, first: float, final: float | None) -> float:
         if final is None:
             return first
-        progress = min(1.0, self.steps / (self.settings.schedule_steps or self.budget))
+        if self.settings.schedule_steps:
+            progress = self.steps / self.settings.schedule_steps
+        else:  # Other behaviours spend the run's steps too.
+            progress = max(self.steps / self._max_steps, self._run_progress())
+        progress = min(1.0, progress)
         return first * (1 - progress) + final * progress
 
     def _shaped(self, outcomes: Outcomes) -> Outcomes:

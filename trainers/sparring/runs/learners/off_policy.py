@@ -35,6 +35,7 @@ class QLearner(Learner):
             double_q=settings.double_q,
             n_step=settings.n_step,
             max_grad_norm=settings.max_grad_norm,
+            normalize_rewards=settings.normalize_rewards,
             priority_exponent=settings.priority_exponent,
         )
         self._nrowan = settings.algo == "nrowan"

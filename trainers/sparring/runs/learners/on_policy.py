@@ -29,6 +29,7 @@ class PolicyLearner(Learner):
                 value_loss_weight=settings.value_weight,
                 clip_epsilon=settings.clip,
                 time_horizon=settings.time_horizon,
+                clip_each_action=settings.clip_each_action,
             )
         self.trainer.reward_discount_factor = settings.gamma
         self.trainer.max_grad_norm = settings.max_grad_norm
@@ -38,8 +39,15 @@ class PolicyLearner(Learner):
         episodes = self.episodes - self._episodes_at_update
         if self.settings.collect_episodes:
             return episodes >= self.settings.collect_episodes
-        enough = self.steps - self._steps_at_update >= self.settings.buffer_size
-        return enough and (episodes > 0 or not self._reinforce)
+        collected = self.steps - self._steps_at_update
+        if collected < self.settings.buffer_size:
+            return False
+        if self._reinforce:
+            return episodes > 0
+        # A run shorter than the grown rollout still gets one update.
+        return collected >= min(
+            self.settings.rollout_per_actor * self.trainer.actors_met, self.budget
+        )
 
     def _update(self, outcomes: Outcomes) -> None:
         trainer, settings = self.trainer, self.settings

@@ -19,6 +19,7 @@ entries:
       hidden_size: 512
       activation: relu
       normalize: false
+      normalize_rewards: false
       optimizer: adam
       adam_epsilon: 1e-8
       learning_rate: 2.5e-5

@@ -12,6 +12,7 @@ entries:
       hidden_size: 128
       activation: relu
       normalize: false
+      normalize_rewards: false
       optimizer: adam
       adam_epsilon: 1e-5
       learning_rate: 1e-3

@@ -123,8 +123,11 @@ class League(Opposed):
             opponents = [self._opponent(name, match.tag) for name in sorted(rivals)]
             if any(opponent.erratic for opponent in opponents):
                 continue  # Easy wins would raise the rating for ever, with no gain in skill.
+            rules = self._settings.of(min(teams[match.home]))
+            if match.timed_out and not rules.rate_time_outs:
+                continue
             away = [opponent.player for opponent in opponents]
-            change = elo_change(_rating(home), _rating(away), match.score)
+            change = elo_change(_rating(home), _rating(away), match.score, rules.elo_k_factor)
             for player in {*home} - {*away}:
                 player.rating += change
             for player in {*away} - {*home}:

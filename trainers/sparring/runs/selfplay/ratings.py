@@ -6,17 +6,14 @@ import numpy as np
 
 from sparring.contract import Doubles
 
-K_FACTOR = 4.0
-"""Small beside chess's 10 to 40, because training plays thousands of matches."""
-
 _POINTS_PER_LOGIT = 400 / math.log(10)
 _Z_95 = 1.959964
 
 
-def elo_change(rating: float, opponent: float, score: float) -> float:
+def elo_change(rating: float, opponent: float, score: float, k_factor: float) -> float:
     """K (score - expected), where expected = 1 / (1 + 10^((opponent - rating) / 400))."""
     expected = (1 + math.tanh((rating - opponent) / _POINTS_PER_LOGIT / 2)) / 2
-    return K_FACTOR * (score - expected)
+    return k_factor * (score - expected)
 
 
 def fit_ratings(points: Doubles) -> Doubles:

@@ -25,6 +25,7 @@ class Match(NamedTuple):
     """1 for a win, 0.5 for a draw and 0 for a loss."""
     mean_return: float
     mean_length: float
+    timed_out: bool = False
 
 
 class Referee:
@@ -129,7 +130,10 @@ class Referee:
         return tags
 
     def _note(self, finished: Doubles) -> None:
-        self._finished += [Match(int(h), int(t), *rest) for h, t, *rest in finished.tolist()]
+        self._finished += [
+            Match(int(home), int(tag), score, mean_return, mean_length, bool(timed_out))
+            for home, tag, score, mean_return, mean_length, timed_out in finished.tolist()
+        ]
 
 
 @jit
@@ -142,7 +146,7 @@ def _settle(
     tables: Ints,
     totals: Doubles,
 ) -> tuple[Ints, Doubles]:
-    home_rows, finished = np.empty(len(slots), np.int64), np.empty((len(slots), 5))
+    home_rows, finished = np.empty(len(slots), np.int64), np.zeros((len(slots), 6))
     at_home = count = 0
     for row, slot in enumerate(slots):
         table, team = seats[slot, _TABLE], seats[slot, _TEAM]
@@ -153,6 +157,7 @@ def _settle(
         totals[table, team, _LENGTH] += 1
         if terminated[row] or truncated[row]:
             tables[table, _ENDINGS] += 1
+            finished[count, 5] = not terminated[row]
             count += _leave(
                 seats[slot], tables[table], totals[table], rewards[row], finished[count]
             )
@@ -161,7 +166,7 @@ def _settle(
 
 @jit
 def _cancel(slots: Ints, seats: Ints, tables: Ints, totals: Doubles) -> tuple[Bools, Doubles]:
-    at_home, finished = np.zeros(len(slots), np.bool_), np.empty((len(slots), 5))
+    at_home, finished = np.zeros(len(slots), np.bool_), np.zeros((len(slots), 6))
     count = 0
     for row, slot in enumerate(slots):
         if slot < len(seats) and seats[slot, _MOVES]:

@@ -59,12 +59,12 @@ def parse_grid(words: Sequence[str]) -> Grid:
     return grid
 
 
-def combinations(layers: Sequence[Layer], grid: Grid) -> list[Combination]:
+def combinations(layers: Sequence[Layer], grid: Grid, former: bool = False) -> list[Combination]:
     """The grid beats the layers. Points that differ only in an ignored setting become one."""
     found: dict[str, Combination] = {}
     with _each_warning_once():
         for values in product(*grid.values()):
-            combination = _combination(layers, dict(zip(grid, values, strict=True)))
+            combination = _combination(layers, dict(zip(grid, values, strict=True)), former)
             if found.setdefault(combination.name.casefold(), combination) != combination:
                 raise InputError(
                     f"Two points of the grid would share the folder {combination.name}."
@@ -80,12 +80,12 @@ def _value(key: str, text: str) -> Any:
     return parse_yaml(text, f"The value of {key}") if is_data else text
 
 
-def _combination(layers: Sequence[Layer], point: dict[str, Any]) -> Combination:
+def _combination(layers: Sequence[Layer], point: dict[str, Any], former: bool) -> Combination:
     top = {key: value for key, value in point.items() if not key.startswith(_GAME_ARGUMENT)}
     game = last_given([*layers, top], "game")
     if game is None:
         raise InputError("Name a game to train on, or several with --grid game=FIRST,SECOND.")
-    settings = as_layer(resolve([*layers, top, {"game": game_name(game)}]))
+    settings = as_layer(resolve([*layers, top, {"game": game_name(game)}], former=former))
     del settings["out"]
     for key in [key for key in point if key not in top]:
         settings["game_args"][key.removeprefix(_GAME_ARGUMENT)] = point[key]

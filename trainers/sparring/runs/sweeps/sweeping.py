@@ -5,6 +5,8 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from functools import partial
+from itertools import product
 
 from sparring.errors import InputError
 from sparring.runs.checkpoints import checkpoint_files
@@ -40,11 +42,14 @@ def run_sweep(
     chosen, folder = combinations(layers, grid), _folder(layers)
     if isinstance(seeds, int):
         seeds = range(chosen[0].settings["seed"], chosen[0].settings["seed"] + seeds)
-    entries = [
-        plan_run(folder.path, combination, seed, episodes, force=force, extend=extend)
-        for combination in chosen
-        for seed in seeds
-    ]
+    plan = partial(plan_run, folder.path, episodes=episodes, force=force, extend=extend)
+    try:
+        entries = [plan(*each) for each in product(chosen, seeds)]
+    except InputError as refusal:
+        try:  # A sweep that an earlier release began goes on with that release's defaults.
+            entries = [plan(*each) for each in product(combinations(layers, grid, True), seeds)]
+        except InputError:
+            raise refusal from None
     left = {entry.job.name: entry for entry in entries if entry.outcome.kind != "done"}
     work, interrupts = [entry.job for entry in left.values()], Interrupts()
     with _workers(work, jobs, ray_address) as workers, interrupts.caught():

@@ -1,0 +1,89 @@
+"""When a run updates, and where its schedules stand, whatever the actors and behaviours."""
+
+from functools import partial
+
+import pytest
+
+from sparring import train
+from sparring.ppo import TrainerPPOSimple
+from sparring.runs import defaults
+from sparring.runs.resolving import resolve
+from support.run_games import Trio, rows
+from support.sided_games import Bidding
+
+TINY = {"progress": False, "hidden_size": 4, "epochs": 1}
+
+
+class Throng(Trio):
+    """Episodes of 1,000 steps."""
+
+    def __init__(self, actors=1):
+        self.number_of_actor = actors
+
+    def last_reward(self, actor):
+        return 1.0
+
+    def is_end(self):
+        return self.time >= 1000
+
+
+@pytest.fixture
+def rollouts(monkeypatch):
+    sizes, original = [], TrainerPPOSimple.train_all_data
+
+    def noting(trainer, *arguments):
+        sizes.append(trainer.data_count_stored)
+        original(trainer, *arguments)
+
+    monkeypatch.setattr(TrainerPPOSimple, "train_all_data", noting)
+    return sizes
+
+
+@pytest.mark.parametrize(("actors", "rollout"), [(1, 2048), (128, 2048), (4096, 16 * 4096)])
+def test_the_default_rollout_gives_each_actor_a_trace(run, rollouts, caplog, actors, rollout):
+    train(Throng(actors), out=run, steps=2 * rollout, **TINY)
+    assert rollouts == [rollout] * 2
+    assert "trace" not in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("settings", "expected"),
+    [
+        ({"buffer_size": 2048, "steps": 4096}, [2048] * 2),
+        ({"behaviors": {"agent": {"buffer_size": 2048}}, "steps": 4096}, [2048] * 2),
+        ({"steps": 3072}, [3072]),
+    ],
+    ids=["set", "set in a section", "a short run"],
+)
+def test_a_rollout_that_is_too_small_gets_one_warning(run, rollouts, caplog, settings, expected):
+    train(Throng(512), out=run, **TINY, **settings)
+    assert rollouts == expected
+    (warning,) = (message for message in caplog.messages if "trace" in message)
+    assert "512 actors" in warning and "8,192" in warning
+
+
+def test_the_bundled_games_rollout_follows_their_actors_too():
+    assert resolve([{"game": "pong"}]).rollout_per_actor == 16
+    assert resolve([{"game": "pong", "buffer_size": 64}]).rollout_per_actor == 0
+
+
+@pytest.mark.parametrize("algo", ["ppo", "dqn"])
+@pytest.mark.parametrize("sections", [{}, {"cat": {"max_steps": 300}}], ids=["even", "uneven"])
+def test_each_behaviours_schedule_reaches_its_end(run, algo, sections):
+    own = {"buffer_size": 50, "final_learning_rate": 1e-4} | (
+        {"warmup": 10} if algo == "dqn" else {}
+    )
+    game = partial(Bidding, ("cat_0", "mouse_0"))
+    train(
+        game, out=run, algo=algo, steps=1200, learning_rate=1e-2, progress=False,
+        behaviors=sections, **own,
+    )  # fmt: skip
+    last = {row["behavior"]: float(row["learning_rate"]) for row in rows(run)}
+    one_round = 1e-2 * 4 / 300  # DQN's last update may be four steps old.
+    assert last == pytest.approx({"cat": 1e-4, "mouse": 1e-4}, abs=one_round)
+
+
+def test_self_plays_defaults_beat_an_algorithms(monkeypatch):
+    monkeypatch.setitem(defaults.SELF_PLAY_DEFAULTS, "dqn", {"hidden_size": 7})
+    assert resolve([{"algo": "dqn", "self_play": True}]).hidden_size == 7
+    assert resolve([{"algo": "dqn"}]).hidden_size == 128

@@ -1,0 +1,44 @@
+"""What a state of an earlier format version lacks, filled in so that it goes on as it began."""
+
+from typing import Any
+
+import numpy as np
+
+
+def from_version_1(state: dict[str, Any]) -> None:
+    """In place. Models, trainers and replay rows lie at any depth, so each is known by its keys."""
+    for branch in state.values():
+        if type(branch) is dict:
+            from_version_1(branch)
+    if isinstance(state.get("NextMask"), np.ndarray):
+        _rows(state)
+    elif {"architecture", "parameters", "normalisers"} <= state.keys():
+        _model(state)
+    elif {"model", "optimiser", "recorder", "counts"} <= state.keys():
+        _trainer(state)
+
+
+def _rows(columns: dict[str, Any]) -> None:
+    if columns["NextMask"].shape[1]:  # A replay kept no mask for its first state.
+        columns["Mask"] = np.ones_like(columns["NextMask"])
+    if "Advantage" in columns:
+        columns["StartLogProbs"] = np.zeros_like(columns["Action"])
+
+
+def _model(model: dict[str, Any]) -> None:
+    architecture = model["architecture"]
+    if images := sum(sensor["image"] for sensor in architecture["spec"]["sensors"]):
+        model["normalisers"]["pixels"] = {"highest": np.full(images, 255, np.uint8)}
+    if architecture["kind"] == "q":
+        model["reward_unit"] = 1.0
+
+
+def _trainer(trainer: dict[str, Any]) -> None:
+    if trainer["model"]["architecture"]["kind"] == "q":
+        trainer["counts"] |= {
+            "normalize_rewards": False,
+            "reward_moments": [0, 0.0],
+            "rewards_measured": 0,
+        }
+    else:
+        trainer["counts"] |= {"anchored": 0, "clip_each_action": False}
