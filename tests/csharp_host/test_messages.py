@@ -10,6 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sparring import LearnerDefs, PPOModel, PPONetworkDiscreteSimple, TrainerPPOSimple
+from sparring.contract import Sensor, Spec
 from sparring.errors import DivergedError
 from sparring_bridge.host import child
 from sparring_bridge.host.hosted import HostedModel, HostedTrainer
@@ -26,7 +27,7 @@ from sparring_bridge.host.messages import (
     encode,
 )
 from sparring_bridge.host.session import Session
-from sparring_bridge.host.ticks import HEADER
+from sparring_bridge.host.ticks import HEADER, Ticks
 
 SEEDED = settings(derandomize=True, deadline=None, database=None, max_examples=200)
 VALUES = st.lists(
@@ -70,6 +71,13 @@ def test_any_bytes_are_values_or_refused(message):
         assert len(decode(memoryview(message))) <= len(message)
     except MessageError as error:
         assert "malformed" in str(error)
+
+
+def test_a_final_mask_that_allows_nothing_is_the_last_decisions():
+    ticks, start = Ticks(Spec((Sensor((1,)),), (2,)), 2), HEADER.pack(0, 0) + b"\1\1" + bytes(8)
+    ticks.requests(memoryview(start + bytes([1, 0, 1, 0])))
+    outcomes = ticks.outcomes(memoryview(start + bytes(8) + bytes([0, 0, 0, 1, 0, 0, 1, 1])))
+    assert outcomes.observations.masks.tolist() == [[True, False], [False, True]]
 
 
 def test_damaged_messages_get_replies_and_the_session_lives_on():

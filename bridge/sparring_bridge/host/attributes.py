@@ -41,6 +41,7 @@ _SETTINGS: dict[str, _Check] = {
     "max_grad_norm": _amount,
     "max_step_horizon": require_count,
     # PPO
+    "clip_each_action": _switch,
     "clip_epsilon": _amount,
     "entropy_loss_weight": _amount,
     "normalize_advantages": _switch,
@@ -56,6 +57,7 @@ _SETTINGS: dict[str, _Check] = {
     "loss": _loss,
     "n_step": require_count,
     "noise_penalty": _amount,
+    "normalize_rewards": _optional(_switch),
     "priority_correction": require_share,
     "random_chance_drop": _optional(require_share),
     "random_chance_drop_step_interval": lambda name, value: require_count(name, value, 0),

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sparring.contract import Observations, Outcomes, Requests, Spec
+from sparring.envs.final_masks import fill_final_masks
 from sparring_bridge.host.messages import MessageError, require_size
 
 HEADER = struct.Struct("<BI")
@@ -37,6 +38,7 @@ class Ticks:
             self._request_memory[:] = message[self._rows_start :]
         except ValueError:
             raise MessageError(_WRONG_LENGTH) from None
+        self._last_masks[:] = self._mask_memory  # The outcomes are written over them.
         return self._requests
 
     def outcomes(self, message: memoryview) -> Outcomes:
@@ -46,7 +48,12 @@ class Ticks:
             self._outcome_memory[:] = message[self._rows_start :]
         except ValueError:
             raise MessageError(_WRONG_LENGTH) from None
-        return self._outcomes
+        outcomes = self._outcomes
+        if self._spec.branches and 1 in self._truncated_memory.tobytes():
+            masks = outcomes.observations.masks
+            last_masks = np.frombuffer(self._last_masks, np.bool_).reshape(masks.shape)
+            fill_final_masks(masks, last_masks, outcomes.truncated, self._spec.branch_edges)
+        return outcomes
 
     def _lay_out(self, present: bytes) -> None:
         slots = np.flatnonzero(np.frombuffer(present, np.uint8))
@@ -64,10 +71,13 @@ class Ticks:
         masks = column(np.bool_, spec.mask_size)
         self._requests = Requests(slots, Observations(states, pixels, masks))
         self._request_memory = self._memory[:used]
+        self._mask_memory = self._memory[after_states:used]
+        self._last_masks = memoryview(bytearray(self._mask_memory))
 
         used = after_states
         rewards, masks = column(np.float32), column(np.bool_, spec.mask_size)
         seen = Observations(states, pixels, masks)
         self._outcomes = Outcomes(slots, rewards, seen, column(np.bool_), column(np.bool_))
         self._outcome_memory = self._memory[:used]
+        self._truncated_memory = self._memory[used - rows : used]
         self._in_play = memoryview(present)

@@ -71,6 +71,57 @@ internal static class Components
         SameItems(File.ReadAllBytes("relay"), saved);
     }
 
+    public static void RolloutFollowsTheActors()
+    {
+        foreach (bool tooSmall in new[] { false, true })
+        {
+            var training = new SparringTrainer { environment = new Throng(), checkpointFile = "", policyFile = "" };
+            if (tooSmall) training.bufferSize = 2048;
+            training.trainInBackground = false;
+            training.PlayFrames(16);
+            Same(training.Trainer.DataCountStored, (tooSmall ? 7 : 15) * 256);
+            training.PlayFrames(1);
+            Same(training.Trainer.DataCountStored, 0);
+            training.enabled = false;
+            Same(Debug.Warnings.Count(warning => warning.Contains("4096")), tooSmall ? 1 : 0);
+        }
+    }
+
+    public static void TurnsOnWhatLearnsBetter()
+    {
+        foreach (var algorithm in new[] { SparringTrainer.Algorithm.PPO, SparringTrainer.Algorithm.DQN })
+        {
+            var training = new SparringTrainer { environment = new Relay(), algorithm = algorithm, checkpointFile = "" };
+            training.PlayFrames(1);
+            RLTrainer trainer = training.Trainer;
+            Require((trainer as TrainerPPOSimple)?.ClipEachAction ?? ((TrainerDQLSimple)trainer).NormalizeRewards == true, "it on");
+            training.enabled = false;
+        }
+    }
+
+    private sealed class Throng : MonoBehaviour, IRLEnvironment
+    {
+        private int steps;
+
+        public int NumberOfActor => 256;
+
+        public int DiscreteActions => 2;
+
+        public void Step(params float[][] actions) => steps++;
+
+        public float[] CurrentState(int actor = 0) => new float[] { steps };
+
+        public float LastReward(int actor = 0) => 1;
+
+        public int CurrentStep() => steps;
+
+        public bool IsEnd() => false;
+
+        public bool IsResolved() => true;
+
+        public void Reset() => steps = 0;
+    }
+
 #if UNITY_EDITOR
     public static void EditorShowsThePolicyAfterStop()
     {

@@ -78,6 +78,10 @@ namespace UnityEngine
     {
         internal static readonly List<Exception> Logged = new List<Exception>();
 
+        internal static readonly List<string> Warnings = new List<string>();
+
+        public static void LogWarning(object message, Object context) => Warnings.Add(message.ToString());
+
         public static void LogException(Exception exception, Object context) => Logged.Add(exception);
     }
 

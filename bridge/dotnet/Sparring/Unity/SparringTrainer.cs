@@ -38,8 +38,8 @@ namespace Sparring
         public int maxStepHorizon = 2048;
 
         [Header("PPO")]
-        [Tooltip("Decisions for each update, summed over actors.")]
-        public int bufferSize = 2048;
+        [Tooltip("Decisions for each update, summed over actors. 0: 2048, or 16 for each actor if that is more.")]
+        public int bufferSize;
         public int epochs = 10;
         public float entropyLossWeight;
         [Tooltip("Keep playing during an update. Off: frames wait, and a seed repeats exactly.")]
@@ -50,6 +50,8 @@ namespace Sparring
         [Tooltip("The steps over which the chance of a random action falls.")]
         public int explorationSteps = 10000;
 
+        private const int DefaultRollout = 2048, UsefulTrace = 16;
+
         // Unity would carry these across a script reload, which the objects behind them do not survive.
         [NonSerialized] private PythonHost host;
         [NonSerialized] private IRLEnvironment game;
@@ -57,6 +59,8 @@ namespace Sparring
 
         /// <summary>The trainer, for its figures and further settings. Null before the first FixedUpdate and once disabled.</summary>
         public RLTrainer Trainer { get; private set; }
+
+        private int Rollout(int actors) => bufferSize != 0 ? bufferSize : Math.Max(DefaultRollout, UsefulTrace * actors);
 
         private void FixedUpdate()
         {
@@ -139,6 +143,7 @@ namespace Sparring
                     actors, replaySize, maxStepHorizon, randomChanceDropStepInterval: explorationSteps)
                 {
                     DiscountFactor = discountFactor,
+                    NormalizeRewards = true,
                 };
             }
             PPONetwork network = continuous == 0
@@ -149,10 +154,17 @@ namespace Sparring
                     ActionHigh = declared.ActionHigh,
                 };
             var model = new PPOModel(host, network, seed, normalize, normalizeValues: true);
-            return new TrainerPPOSimple(model, learner, actors, bufferSize, maxStepHorizon)
+            if (Rollout(actors) < UsefulTrace * actors)
+            {
+                Debug.LogWarning(
+                    $"A Buffer Size of {bufferSize} gives each of {actors} actors too few steps to credit an action with a "
+                    + $"later reward. Set it to 0, or to {UsefulTrace * actors} or more.", this);
+            }
+            return new TrainerPPOSimple(model, learner, actors, Rollout(actors), maxStepHorizon)
             {
                 RewardDiscountFactor = discountFactor,
                 EntropyLossWeight = entropyLossWeight,
+                ClipEachAction = true,
             };
         }
 
@@ -161,7 +173,7 @@ namespace Sparring
             if (Trainer.Evaluating) return;
             if (Trainer is TrainerPPOSimple ppo)
             {
-                if (ppo.DataCountStored >= bufferSize && !ppo.IsTraining)
+                if (ppo.DataCountStored >= Rollout(ppo.NumberOfActor) && !ppo.IsTraining)
                 {
                     if (trainInBackground) ppo.TrainAllDataInBackground(batchSize, epochs);
                     else ppo.TrainAllData(batchSize, epochs);

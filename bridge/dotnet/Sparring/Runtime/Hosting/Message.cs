@@ -10,7 +10,7 @@ namespace Sparring
     /// </summary>
     internal sealed class Message
     {
-        public const int Protocol = 2;
+        public const int Protocol = 1;
         public const int MaxBytes = 256 << 20;
 
         /// <summary>The content starts here, so that a transport can put its length in front.</summary>

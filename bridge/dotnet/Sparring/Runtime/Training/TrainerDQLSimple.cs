@@ -81,6 +81,11 @@ namespace Sparring
         /// <summary>Whether the model picks the next action that the target values.</summary>
         public bool DoubleQ { get => Get<bool>("double_q"); set => Set("double_q", value); }
 
+        /// <summary>
+        /// Whether it learns in units of a typical reward. Null at first: only if rewards are over 1,000 or under 0.001.
+        /// </summary>
+        public bool? NormalizeRewards { get => Get<bool?>("normalize_rewards"); set => Set("normalize_rewards", value); }
+
         /// <summary>How many steps of real rewards a target holds. 1 at first.</summary>
         public int NStep { get => (int)Get<long>("n_step"); set => Set("n_step", value); }
 

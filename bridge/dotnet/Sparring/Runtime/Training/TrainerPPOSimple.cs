@@ -45,6 +45,9 @@ namespace Sparring
         /// <summary>How far from 1 an action's probability ratio may move in an update. 0.2 at first.</summary>
         public float ClipEpsilon { get => Get<float>("clip_epsilon"); set => Set("clip_epsilon", value); }
 
+        /// <summary>Whether each continuous value and each branch has its own ratio to clip. False at first.</summary>
+        public bool ClipEachAction { get => Get<bool>("clip_each_action"); set => Set("clip_each_action", value); }
+
         /// <summary>Whether an update standardises its advantages. True at first.</summary>
         public bool NormalizeAdvantages { get => Get<bool>("normalize_advantages"); set => Set("normalize_advantages", value); }
 
@@ -63,7 +66,7 @@ namespace Sparring
         /// <summary>By actor, a copy of its actions' probabilities in its open episode.</summary>
         public Dictionary<int, List<float>> actionprobsEpisodeHistory => History("actionprobs_episode_history");
 
-        /// <summary>Uses every stored transition once in each epoch.</summary>
+        /// <summary>Uses every stored transition once in each epoch. Those left over join the whole batches.</summary>
         public void TrainAllData(int batchSize, int epochs) => Call("train_all_data", batchSize, epochs);
 
         /// <summary>
