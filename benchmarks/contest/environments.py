@@ -16,7 +16,7 @@ _MLAGENTS_NEEDS = (
     "huggingface_hub onnx cloudpickle filelock"
 )
 PEERS = {
-    "sb3": ["stable-baselines3==2.9.2"],
+    "sb3": ["stable-baselines3==2.9.2 gymnasium[box2d,mujoco]"],
     "sbx": ["sbx-rl==0.28.0"],
     "tianshou": ["tianshou==2.1.0"],
     # Its own pins ask for Python 3.10 and an old torch.

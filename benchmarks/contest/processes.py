@@ -99,10 +99,22 @@ def run_unity(
     config = ball_config(settings["steps"], settings["buffer_size"])
     (folder / "ball.yaml").write_text(yaml.safe_dump(config), encoding="utf-8")
     launcher = write_launcher(folder, settings["agents"], settings.get("delay", 0))
+    command = [*unity_command(side, python, "ball.yaml", launcher, 0), "--num-envs", players]
+    return run_command(command, folder, one_core=False)
+
+
+def unity_command(side: str, python: Any, config: str, launcher: Path, seed: int) -> list[Any]:
     module = "sparring_unity.learn" if side == OURS else f"contest.sides.with_{side}"
-    flags = ["--env", launcher, "--run-id", "run", "--seed", 0, "--num-envs", players]
-    flags += ["--base-port", 0 if side == OURS else _free_port(), "--no-graphics"]
-    return run_command([python, "-m", module, "ball.yaml", *flags], folder, one_core=False)
+    flags = ["--env", launcher, "--run-id", "run", "--seed", seed, "--no-graphics"]
+    return [
+        python,
+        "-m",
+        module,
+        config,
+        *flags,
+        "--base-port",
+        0 if side == OURS else _free_port(),
+    ]
 
 
 def _free_port() -> int:

@@ -23,8 +23,8 @@ def markdown(results: Results) -> str:
             _summary(results),
         ),
         table(
-            ["work", "trainer", "speed", "start-up", "decisions", "greedy score", "peak memory"],
-            "llrrrrr",
+            ["work", "trainer", "speed", "start-up", "decisions", "peak memory"],
+            "llrrrr",
             _details(results),
         ),
         f"Machine: {'; '.join(sorted({found['machine'] for found in entries}))}.\n"
@@ -72,7 +72,6 @@ def _details(results: Results) -> Iterator[list[str]]:
                 _speed(results.rows[name].get(side)),
                 f"{found['startup_seconds']:.1f} s" if "startup_seconds" in found else "",
                 f"{found['steps']:,.0f}" if found else "",
-                f"{found['score']:.1f}" if found else "",
                 f"{found['peak_bytes'] / 1e6:,.0f} MB" if "peak_bytes" in found else "",
             ]
             title = ""

@@ -68,7 +68,7 @@ def greedy_score(act: Callable[[Any], Any], settings: dict[str, Any]) -> float:
     while playing:
         actions = act(seen)
         for n in sorted(playing):
-            seen[n], reward, terminated, truncated, _ = games[n].step(int(actions[n]))
+            seen[n], reward, terminated, truncated, _ = games[n].step(actions[n])
             total += float(reward)
             if terminated or truncated:
                 playing.remove(n)
