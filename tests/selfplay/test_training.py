@@ -155,7 +155,8 @@ class TimedBidding(Bidding):
     [(TimedBidding, True, True), (TimedBidding, False, False), (Bidding, False, True)],
 )
 def test_time_outs_may_go_unrated(tmp_path, game, time_outs, rated):
-    train(game, out=tmp_path, steps=300, rate_time_outs=time_outs, **SMALL)
+    rivals = {"erratic_opponents": 0, "play_against_latest_model_ratio": 0}
+    train(game, out=tmp_path, steps=300, rate_time_outs=time_outs, **rivals, **SMALL)
     with (tmp_path / "metrics.csv").open(encoding="utf-8") as file:
         assert any(float(row["elo"]) != 1200 for row in csv.DictReader(file)) == rated
 
@@ -281,7 +282,8 @@ def test_self_play_has_its_own_defaults_under_what_is_given(algo):
 def test_a_two_team_unity_scene_learns_and_logs_its_rating(tmp_path, switches, behaviors):
     player = write_player(tmp_path, "--scene", "duel", "--agents", 32, *switches)
     options = {"base_port": 0, "save_steps": 500, "team_change": 1000, "swap_steps": 100}
-    policy = train(player, out=tmp_path / "run", steps=6000, **options, **SMALL)
+    wide = SMALL | {"hidden_size": 64}  # With 16 units, most seeds miss a cue.
+    policy = train(player, out=tmp_path / "run", steps=6000, **options, **wide)
     for name in behaviors:
         events = EventAccumulator(str(tmp_path / "run" / name)).Reload()
         assert len({each.value for each in events.Scalars("Self-play/ELO")}) > 10

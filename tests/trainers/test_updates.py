@@ -64,7 +64,10 @@ def test_every_row_weighs_alike_in_an_epoch(engine):
 @both_engines
 @pytest.mark.parametrize("each", [False, True])
 def test_ratios_start_at_one_though_the_statistics_move(engine, each):
-    trainer, game = ppo(opinionated(engine=engine, normalize=True)), Drifting()
+    trainer, game = (
+        ppo(opinionated(engine=engine, normalize=True, normalize_values=True)),
+        Drifting(),
+    )
     trainer.clip_each_action = each
     for _ in range(3):
         play(trainer, game, 16)
@@ -99,19 +102,6 @@ def test_training_again_on_the_same_rows_keeps_the_first_start():
         each.train_all_data(48, 1)
     assert trainer.last_losses.clip_fraction > 0.1
     assert twin.last_losses == trainer.last_losses
-
-
-@both_engines
-def test_new_value_statistics_leave_the_critics_estimates_alone(engine):
-    trainer, game = ppo(opinionated(engine=engine, normalize_values=True)), Script()
-    states = np.eye(STATE_SIZE)
-    for length in (2, 9, 30):
-        game.length, before = length, trainer.model.evaluate_value(states)
-        play(trainer, game, 30)
-        trainer.train_all_data(90, 1)
-        trainer.clear_data()
-        if length > 2:  # A new critic has no estimates worth keeping.
-            assert trainer.model.evaluate_value(states) == pytest.approx(before, abs=1e-4)
 
 
 @both_engines

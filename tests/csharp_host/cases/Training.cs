@@ -72,7 +72,7 @@ internal static class Training
                 object before = property.GetValue(trainer);
                 if (!property.CanWrite) continue;
                 Type type = Nullable.GetUnderlyingType(property.PropertyType) ?? property.PropertyType;
-                object value = type == typeof(bool) ? !(bool)before : type == typeof(int) ? 13 : type == typeof(float) ? 0.37f : (object)"squared";
+                object value = type == typeof(bool) ? !true.Equals(before) : type == typeof(int) ? 13 : type == typeof(float) ? 0.37f : (object)"squared";
                 property.SetValue(trainer, value);
                 Same(property.GetValue(trainer), value);
             }

@@ -16,6 +16,7 @@ Activation: TypeAlias = Literal["tanh", "relu", "swish"]
 MAX_PARAMETERS = 500_000_000
 INITIAL_SIGMA = 0.4
 _MEAN_GAIN, _LOGIT_GAIN, _VALUE_GAIN = 0.2, 0.1, math.sqrt(2)
+_CONVOLUTION_GAIN = math.sqrt(1 / 3)
 
 
 @dataclass(frozen=True)
@@ -205,14 +206,11 @@ class Architecture:
         return values
 
     def _gains(self, layer: str) -> Doubles:
-        """A policy's weights are N(0, gain² / fan-in). Dense layers have ML-Agents' gains.
-
-        On few updates they learn far faster than orthogonal weights, whose first layer is fainter.
-        """
+        """A policy's weights are N(0, gain² / fan-in), with ML-Agents' gain for each output."""
         outputs, *inputs = self.layer_shapes[layer]
         gains = np.ones((outputs, *[1] * len(inputs)))
         if len(inputs) > 1:
-            return gains * (0.1 if layer.endswith(".second") else math.sqrt(2))
+            return gains * _CONVOLUTION_GAIN
         if layer.endswith(f".dense{len(self.hidden)}"):
             gains *= _VALUE_GAIN
             if layer.startswith("actor."):

@@ -128,22 +128,9 @@ class PPOModel(Model):
         return action_log_probs(outputs, self.engine.log_std(), seen.masks, edges, actions)
 
     def update_value_statistics(self, returns: Floats) -> None:
-        """The critic's last layer makes up for the new units (van Hasselt et al. 2016).
-
-        A new critic has no estimates to keep, and the layers of a user's module are unknown.
-        """
-        if not self.value_normaliser:
-            return
-        trained = self.value_normaliser.state()["count"].any()
-        old_shift, old_spread = self._value_units()
-        self.value_normaliser.update(returns[:, None])
-        if trained and self.module is None:
-            shift, spread = self._value_units()
-            parameters, last = self.parameters(), [*self.architecture.towers.values()][-1][-1]
-            weight, bias = (parameters[f"{last.name}.{part}"] for part in ("weight", "bias"))
-            weight[-1] *= old_spread / spread
-            bias[-1] = (bias[-1] * old_spread + old_shift - shift) / spread
-            self.engine.load_parameters(parameters)
+        """The critic's estimates move with the units, which lets it keep up with rising returns."""
+        if self.value_normaliser:
+            self.value_normaliser.update(returns[:, None])
 
     def values(self, seen: Observations) -> Floats:
         shift, spread = self._value_units()

@@ -33,7 +33,8 @@ def resolve(layers: Sequence[Layer], saved: Layer | None = None, former: bool = 
     What `saved` lacks is newer than the run, and so takes the `former` default.
     """
     given = [_without_nulls(layer) for layer in layers]
-    settings = _merge([saved or _preset(given), *given], former or bool(saved))
+    chosen = map(_with_fixed_rollout, given)
+    settings = _merge([saved or _preset(given), *chosen], former or bool(saved))
     if saved:
         _require_same_network(_merge([saved], True), settings)
     algorithms = {each.algo for each in (settings, *settings.behaviors.values())}
@@ -100,9 +101,14 @@ def _preset(layers: Sequence[Layer]) -> Layer:
     return found | {"preset": named or "examples"} if found else {}
 
 
-def _with_fixed_rollout(section: Layer) -> dict[str, Any]:
+def _with_fixed_rollout(layer: Layer) -> Layer:
     """A `buffer_size` that someone chose is kept, however many actors there are."""
-    return ({"rollout_per_actor": 0} if "buffer_size" in section else {}) | dict(section)
+
+    def fixed(section: Layer) -> dict[str, Any]:
+        return ({"rollout_per_actor": 0} if "buffer_size" in section else {}) | dict(section)
+
+    sections = {name: fixed(section) for name, section in layer["behaviors"].items()}
+    return fixed(layer) | {"behaviors": sections}
 
 
 def _merge(layers: Sequence[Layer], former: bool) -> Settings:
@@ -110,11 +116,11 @@ def _merge(layers: Sequence[Layer], former: bool) -> Settings:
     sections: dict[str, dict[str, Any]] = {
         name: {} for layer in layers for name in layer.get("behaviors", {})
     }
-    for layer in map(_with_fixed_rollout, layers):
+    for layer in layers:
         top |= layer
         shared = {key: layer[key] for key in layer if key in BehaviorSettings.model_fields}
         for name, section in sections.items():
-            section |= shared | _with_fixed_rollout(layer.get("behaviors", {}).get(name, {}))
+            section |= shared | layer.get("behaviors", {}).get(name, {})
     settings = _checked(Settings, top | {"behaviors": {}}, "", former)
     behaviors = {
         name: _checked(BehaviorSettings, section, f"behaviors.{name}.", former)

@@ -20,6 +20,8 @@ entries:
       epochs: 4
       clip: 0.2
       final_clip: null
+      clip_each_action: false
+      rollout_per_actor: 0
       value_weight: 0.5
       entropy_weight: 0
       final_entropy_weight: null
