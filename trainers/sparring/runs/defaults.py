@@ -18,7 +18,8 @@ _NOISY_DEFAULTS = _Q_DEFAULTS | {
 }
 ALGORITHM_DEFAULTS: dict[str, dict[str, Any]] = {
     "ppo": {},
-    "dqn": _Q_DEFAULTS,
+    # At 5e-4, a solved CartPole is lost again at one checkpoint in ten.
+    "dqn": _Q_DEFAULTS | {"learning_rate": 2.5e-4},
     "noisy-dqn": _NOISY_DEFAULTS,
     "nrowan": _NOISY_DEFAULTS,
     "reinforce": {"learning_rate": 3e-3, "buffer_size": 1000},
@@ -39,10 +40,11 @@ SELF_PLAY_DEFAULTS: dict[str, dict[str, Any]] = {
 }
 
 
-FORMER_DEFAULTS: dict[str, Any] = {
-    "clip_each_action": False,
-    "rollout_per_actor": 0,
-    "normalize_rewards": False,
+FORMER_DEFAULTS: dict[str, dict[str, Any]] = {
+    "ppo": {"clip_each_action": False, "rollout_per_actor": 0},
+    "dqn": {"normalize_rewards": False, "learning_rate": 5e-4},
+    "noisy-dqn": {"normalize_rewards": False},
+    "nrowan": {"normalize_rewards": False},
 }
 """Those of the runs and sweeps that were stored in format 1, where they differ from today's."""
 
@@ -50,6 +52,6 @@ FORMER_DEFAULTS: dict[str, Any] = {
 def defaults_for(algo: str, self_play: bool, former: bool = False) -> dict[str, Any]:
     return (
         ALGORITHM_DEFAULTS.get(algo, {})
-        | (FORMER_DEFAULTS if former else {})
+        | (FORMER_DEFAULTS.get(algo, {}) if former else {})
         | (SELF_PLAY_DEFAULTS.get(algo, {}) if self_play else {})
     )
