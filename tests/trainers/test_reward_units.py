@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from sparring import LearnerDefs, QNetworkSimple, train
+from sparring.runs.resolving import resolve
 from support.run_games import Corridor
 from support.trainers import Script, both_engines, dql, play, q_model, same_weights
 
@@ -82,3 +83,17 @@ def test_a_run_learns_from_rewards_of_any_size(tmp_path, algo, pay):
     seen = [[time % 2, time / 10] for time in range(10)]
     assert policy.act(np.float32(seen)).tolist() == [0, 1] * 5
     assert policy.models["agent"].evaluate_action(seen[-1:])[1] / pay == pytest.approx(1, abs=0.3)
+
+
+@pytest.mark.parametrize(
+    ("settings", "warned"),
+    [
+        ({"algo": "dqn", "reward_scale": 0.1}, True),
+        ({"algo": "dqn", "reward_scale": 0.1, "normalize_rewards": False}, False),
+        ({"algo": "dqn", "reward_scale": -1}, False),
+        ({"algo": "ppo", "reward_scale": 0.1}, False),
+    ],
+)
+def test_a_reward_scale_that_would_be_undone_gets_a_warning(caplog, settings, warned):
+    resolve([settings])
+    assert ("reward_scale" in caplog.text) == warned

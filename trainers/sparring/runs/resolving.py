@@ -15,6 +15,7 @@ from sparring.runs.settings import (
     RUN_GROUPS,
     BehaviorSettings,
     Group,
+    QSettings,
     SelfPlaySettings,
     Settings,
 )
@@ -42,6 +43,9 @@ def resolve(layers: Sequence[Layer], saved: Layer | None = None, former: bool = 
     sections = [part for layer in given for part in (layer, *layer["behaviors"].values())]
     if idle := sorted({key for part in sections for key in part} - used - {"behaviors"}):
         _log.warning("%s does not use: %s.", " or ".join(sorted(algorithms)), ", ".join(idle))
+    scaled = any("reward_scale" in part for part in sections)
+    if scaled and any(map(_undoes_reward_scale, (settings, *settings.behaviors.values()))):
+        _log.warning("normalize_rewards undoes the size of reward_scale. Turn it off to use that.")
     return settings
 
 
@@ -64,6 +68,11 @@ def last_given(layers: Sequence[Layer], key: str) -> Any:
 def chosen_algo(layers: Sequence[Layer]) -> str:
     """The one that is given, or else the preset's."""
     return str(last_given(layers, "algo") or _preset(layers).get("algo", "ppo"))
+
+
+def _undoes_reward_scale(settings: BehaviorSettings) -> bool:
+    normalizes = settings.normalize_rewards and QSettings in ALGORITHM_GROUPS[settings.algo]
+    return normalizes and abs(settings.reward_scale) != 1 and not settings.clip_rewards
 
 
 def _keys(groups: Sequence[type[Group]]) -> set[str]:

@@ -102,7 +102,10 @@ def _behavior(config: Config, behavior: Behavior) -> dict[str, Any]:
         weights = first_weights(config, behavior)
         settings["init_from"] = weights and str(weights.expanduser().absolute())
         settings |= _ELO_RULES
-        settings |= {"clip_each_action": True} if isinstance(numbers, PPO) else {}
+        if isinstance(numbers, PPO):
+            settings["clip_each_action"] = True
+        else:  # A strength other than 1 is someone's own choice of scale.
+            settings["normalize_rewards"] = settings["reward_scale"] == 1
     own = _ppo(behavior, numbers) if isinstance(numbers, PPO) else _dqn(behavior, numbers)
     return settings | own | _self_play(behavior.self_play)
 
