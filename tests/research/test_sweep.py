@@ -230,9 +230,11 @@ def test_on_ray_runs_come_back_and_outlive_an_interrupt_and_a_node(tmp_path):
     wait_until(lambda: not any(map(is_running, tmp_path.glob("*.pid"))))
 
 
-def test_a_sweep_begun_with_former_defaults_goes_on_with_them(tmp_path):
+def test_a_sweep_begun_with_former_defaults_goes_on_with_them(tmp_path, capsys):
     assert main(command(tmp_path, "--seeds", "1", "--no-clip-each-action")) == 0
     assert main(command(tmp_path, "--seeds", "2")) == 0
     runs = sorted(tmp_path.glob("*/seed-*"))
     clips = [open_checkpoint(run).state["settings"]["clip_each_action"] for run in runs]
     assert clips == [False, False]
+    assert main(command(tmp_path, "--seeds", "2", "--steps", "400")) != 0
+    assert "steps 300, not 400. Extend the runs with --resume" in capsys.readouterr().err

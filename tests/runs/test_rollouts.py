@@ -62,9 +62,23 @@ def test_a_rollout_that_is_too_small_gets_one_warning(run, rollouts, caplog, set
     assert "512 actors" in warning and "8,192" in warning
 
 
+def test_each_behaviour_of_a_short_run_gets_an_update(run, rollouts):
+    agents = [f"{kind}_{number}" for kind in ("cat", "mouse") for number in range(8)]
+    train(partial(Bidding, agents), out=run, steps=160, buffer_size=8, rollout_per_actor=16, **TINY)
+    assert rollouts == [80, 80]
+
+
+def test_opponents_do_not_count_as_actors(run, rollouts, caplog):
+    settings = {"buffer_size": 8, "rollout_per_actor": 16, "num_envs": 4, "self_play": True}
+    train(Bidding, out=run, steps=256, **settings, **TINY)
+    assert rollouts == [64] * 4
+    assert "trace" not in caplog.text
+
+
 def test_the_bundled_games_rollout_follows_their_actors_too():
     assert resolve([{"game": "pong"}]).rollout_per_actor == 16
     assert resolve([{"game": "pong", "buffer_size": 64}]).rollout_per_actor == 0
+    assert resolve([{"game": "pong"}], former=True).rollout_per_actor == 0
 
 
 @pytest.mark.parametrize("algo", ["ppo", "dqn"])

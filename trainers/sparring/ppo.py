@@ -251,7 +251,7 @@ class TrainerPPOSimple(Trainer[PPOModel]):
             _log.warning(
                 "An update of %s decisions gives each of %s actors a trace of only %.3g steps, "
                 "too short to credit an action with a later reward. Collect at least %s for each "
-                "update (buffer_size), or use fewer actors.",
+                "update (buffer_size, in a run of enough steps), or use fewer actors.",
                 *(f"{rows:,}", f"{actors:,}", rows / actors, f"{USEFUL_TRACE * actors:,}"),
             )
 

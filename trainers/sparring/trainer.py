@@ -188,7 +188,7 @@ class Trainer(ABC, Generic[AnyModel]):
     @property
     def actors_met(self) -> int:
         """The most that have been in play at once."""
-        return len(self._recorder.ledger)
+        return self._recorder.most_waiting
 
     def state(self) -> State:
         model, optimiser = self.model.state(), self.model.engine.optimiser_state()

@@ -67,6 +67,8 @@ class Recorder:
         self._masks: Bools = np.empty((0, spec.mask_size), np.bool_)
         self._frame_numbers: Ints = np.empty((0, spec.frames), np.int64)
         self._make_slots(1)
+        self._waiting = self.most_waiting = 0
+        """Actions that await their outcomes."""
 
     def hold(self, requests: Requests, actions: Floats, opinions: Floats) -> None:
         """Keep decisions until their outcomes arrive."""
@@ -77,7 +79,11 @@ class Recorder:
                 raise CallOrderError(f"Actor {slots[row]} acted again before its last outcome.")
             self._make_slots(int(slots.max()) + 1)
             self.hold(requests, actions, opinions)
-        elif self._frames:
+            return
+        self._waiting += len(slots)
+        if self._waiting > self.most_waiting:
+            self.most_waiting = self._waiting
+        if self._frames:
             self.pixels[slots] = seen.pixels
 
     def commit(self, outcomes: Outcomes) -> None:
@@ -101,12 +107,14 @@ class Recorder:
         if row >= 0:
             raise CallOrderError(f"Actor {slots[row]} has an outcome, but no action awaits one.")
         buffer.advance(len(slots))
+        self._waiting -= len(slots)
         if self._frames:
             self._commit_frames(self._frames, slots, seen.pixels)
 
     def cancel(self, slots: Ints | None = None) -> None:
         """Close these actors' episodes, or everyone's, and forget any action still held."""
         self.ledger[slice(None) if slots is None else slots[slots < len(self.ledger)]] = _IDLE
+        self._waiting = int(self.ledger[:, _WAITING].sum())
 
     def images(self, places: Ints, after: bool = False) -> Bytes:
         """The pixels that these rows' actors saw before acting, or after."""

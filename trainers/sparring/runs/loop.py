@@ -189,6 +189,9 @@ class Loop:
             self._ending = "interrupt"
         elif self.steps >= settings.steps or idle:
             self._ending = "steps"
+        for learner in learners.values():
+            if self._ending == "steps" or not learner.learning:
+                learner.finish()
 
         patience = min([math.inf, *(extension.on_chores() for extension in self._extensions)])
         if self._reset_wanted and not self._ending:

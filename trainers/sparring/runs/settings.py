@@ -185,7 +185,7 @@ class PPOSettings(Group):
     rollout_per_actor: Whole = setting(
         16,
         "The rollout grows past buffer_size to give each actor this many decisions. "
-        "It is 0 where only buffer_size is set.",
+        "Setting buffer_size alone turns this off.",
     )
     epochs: Count = setting(10, "Passes over the buffer in one update.", 10_000)
     gae_lambda: Fraction = setting(0.95, "How far advantages trust rewards over the critic.")

@@ -81,14 +81,14 @@ class Learner(ABC):
             if finished := self.tally.add(outcomes):
                 self._count(finished)
             if self._is_due(outcomes):
-                started = perf_counter()
-                self._update(outcomes)
-                self._episodes_at_update = self.episodes
-                self.updating_seconds += perf_counter() - started
+                self._timed_update(outcomes)
         if len(events.cancelled):
             self.trainer.cancel(events.cancelled)
             self.tally.cancel(events.cancelled)
         return finished
+
+    def finish(self) -> None:  # noqa: B027
+        """No more steps will come."""
 
     def drop_open_episodes(self) -> None:
         self.trainer.cancel()
@@ -136,6 +136,12 @@ class Learner(ABC):
 
     @abstractmethod
     def _present_figures(self) -> dict[str, float]: ...
+
+    def _timed_update(self, outcomes: Outcomes) -> None:
+        started = perf_counter()
+        self._update(outcomes)
+        self._episodes_at_update = self.episodes
+        self.updating_seconds += perf_counter() - started
 
     def _optimiser(self) -> LearnerDefs:
         settings = self.settings

@@ -1,5 +1,6 @@
 """When and how DQN, NoisyNet and NROWAN update."""
 
+import logging
 from typing import Any
 
 from sparring.contract import Outcomes
@@ -9,6 +10,8 @@ from sparring.models.networks import Network
 from sparring.runs.episodes import Finished
 from sparring.runs.learners.base import Learner
 from sparring.storage import State
+
+_log = logging.getLogger("sparring")
 
 
 class QLearner(Learner):
@@ -46,6 +49,11 @@ class QLearner(Learner):
         super().start_from(model)
         if self.trainer.model_target:
             self.trainer.model_target.load_state(model)
+        # The weights' Q values are in their own unit of reward, so a new one would falsify them.
+        if self.settings.normalize_rewards:
+            self.trainer.normalize_rewards = None
+        elif (unit := self.trainer.model.reward_unit) != 1:
+            _log.warning("These weights count rewards in units of %.3g, which they keep.", unit)
 
     def _is_due(self, outcomes: Outcomes) -> bool:
         settings = self.settings

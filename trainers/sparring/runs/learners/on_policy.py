@@ -44,10 +44,13 @@ class PolicyLearner(Learner):
             return False
         if self._reinforce:
             return episodes > 0
-        # A run shorter than the grown rollout still gets one update.
-        return collected >= min(
-            self.settings.rollout_per_actor * self.trainer.actors_met, self.budget
-        )
+        return collected >= self.settings.rollout_per_actor * self.trainer.actors_met
+
+    def finish(self) -> None:
+        """A run that ends before its first grown rollout is full still gets one update."""
+        grows = not self._reinforce and not self.settings.collect_episodes
+        if grows and not self._steps_at_update and self.steps >= self.settings.buffer_size:
+            self._timed_update(Outcomes.empty(self.model.spec))
 
     def _update(self, outcomes: Outcomes) -> None:
         trainer, settings = self.trainer, self.settings

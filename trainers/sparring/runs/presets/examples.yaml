@@ -6,7 +6,6 @@ entries:
       steps: 3_000_000
       num_envs: 32
       buffer_size: 8192
-      rollout_per_actor: 16
       batch_size: 512
       epochs: 4
       learning_rate: 1e-3

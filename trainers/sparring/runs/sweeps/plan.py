@@ -12,6 +12,12 @@ from sparring.runs.sweeps.grid import Combination
 from sparring.runs.sweeps.jobs import Job, Outcome
 
 
+class OtherSettingsError(InputError):
+    def __init__(self, message: str, differences: int) -> None:
+        super().__init__(message)
+        self.differences = differences
+
+
 @dataclass
 class Entry:
     """One seed of one combination. Its outcome is known once the job is needless or over."""
@@ -55,8 +61,9 @@ def _require_same(name: str, before: dict[str, Any], after: dict[str, Any]) -> N
     if changed:
         changes = [f"{key} {spelt(old.get(key))}, not {spelt(new.get(key))}" for key in changed]
         longer = changed == ["steps"] and new["steps"] > old["steps"]
-        raise InputError(
+        raise OtherSettingsError(
             f"{name} was trained with {'; '.join(changes[:5])}. "
             + ("Extend the runs with --resume, replace" if longer else "Replace")
-            + " them all with --force, or choose another folder."
+            + " them all with --force, or choose another folder.",
+            len(changed),
         )

@@ -16,7 +16,7 @@ from sparring.runs.reports.saved import SavedRun
 from sparring.runs.resolving import Layer, last_given
 from sparring.runs.sweeps.grid import Grid, combinations
 from sparring.runs.sweeps.jobs import Job
-from sparring.runs.sweeps.plan import Entry, plan_run
+from sparring.runs.sweeps.plan import Entry, OtherSettingsError, plan_run
 from sparring.runs.sweeps.pool import Worker, share_out
 from sparring.runs.sweeps.processes import ProcessWorker
 from sparring.runs.sweeps.summary import summarise
@@ -45,11 +45,11 @@ def run_sweep(
     plan = partial(plan_run, folder.path, episodes=episodes, force=force, extend=extend)
     try:
         entries = [plan(*each) for each in product(chosen, seeds)]
-    except InputError as refusal:
+    except OtherSettingsError as refusal:
         try:  # A sweep that an earlier release began goes on with that release's defaults.
             entries = [plan(*each) for each in product(combinations(layers, grid, True), seeds)]
-        except InputError:
-            raise refusal from None
+        except OtherSettingsError as other:
+            raise min(refusal, other, key=lambda each: each.differences) from None
     left = {entry.job.name: entry for entry in entries if entry.outcome.kind != "done"}
     work, interrupts = [entry.job for entry in left.values()], Interrupts()
     with _workers(work, jobs, ray_address) as workers, interrupts.caught():
