@@ -1,6 +1,8 @@
-"""The bundled C# games, by the names that commands take. Cheap to import."""
+"""The names by which commands take C# games: files, and the bundled examples. Cheap to import."""
 
 from typing import NamedTuple
+
+SUFFIXES = (".cs", ".csproj", ".dll")
 
 
 class Example(NamedTuple):

@@ -13,11 +13,9 @@ from sparring_bridge.build import (
     build_library,
 )
 from sparring_bridge.cache import fingerprint, read_input
-from sparring_bridge.examples import EXAMPLES
+from sparring_bridge.examples import EXAMPLES, SUFFIXES
 from sparring_bridge.projects import build_project
 from sparring_bridge.toolchain import Runtime, find_dotnet
-
-SUFFIXES = (".cs", ".csproj", ".dll")
 
 _INTERFACE = LIBRARY_SOURCES / "Games" / "IRLEnvironment.cs"
 _PRELUDE = SOURCES / "GameHost" / "Prelude" / "GamePrelude.cs"

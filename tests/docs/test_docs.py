@@ -11,9 +11,9 @@ import pytest
 from sparring import load
 from sparring.cli.main import main
 from sparring.cli.shell import Parser
-from sparring.runs.config_file import parse_yaml
 from sparring.runs.metrics import TAGS
-from sparring.runs.resolving import resolve
+from sparring.settings.config_file import parse_yaml
+from sparring.settings.resolving import resolve
 from support import dotnet, settings_page
 
 ROOT = Path(__file__).parents[2]

@@ -2,7 +2,7 @@ import pytest
 
 from sparring.cli.main import main
 from sparring.errors import InputError
-from sparring.runs.sweeps.grid import combinations, parse_grid
+from sparring.sweeps.grid import combinations, parse_grid
 
 POLE = {"game": "CartPole-v1"}
 

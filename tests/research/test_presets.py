@@ -1,10 +1,10 @@
 import pytest
 
 from sparring import train
-from sparring.runs.config_file import read_config
-from sparring.runs.presets import preset_settings
-from sparring.runs.resolving import as_layer, resolve
-from sparring.runs.settings import ALGORITHM_GROUPS
+from sparring.settings.config_file import read_config
+from sparring.settings.declarations import ALGORITHM_GROUPS
+from sparring.settings.presets import preset_settings
+from sparring.settings.resolving import as_layer, resolve
 
 ZOO_BUDGETS = {
     ("CartPole-v1", "ppo"): 100_000,

@@ -11,7 +11,7 @@ from PIL import Image
 
 from sparring import train
 from sparring.cli.main import main
-from sparring.runs.reports.groups import find_runs, group_runs
+from sparring.reports.groups import find_runs, group_runs
 
 AWKWARD = "_<script>alert(1)</script> $\\frac{$ & 雪"
 

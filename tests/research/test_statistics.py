@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from sparring.runs.reports.curves import Aligned, Curves
-from sparring.runs.reports.statistics import estimate, spread, student_t
+from sparring.reports.curves import Aligned, Curves
+from sparring.reports.statistics import estimate, spread, student_t
 
 NAN = math.nan
 

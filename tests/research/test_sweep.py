@@ -13,7 +13,7 @@ import pytest
 from sparring.cli.main import main
 from sparring.runs.metrics import read_rows
 from sparring.runs.policy import open_checkpoint
-from sparring.runs.sweeps import jobs, processes
+from sparring.sweeps import jobs, processes
 from support import sweep_games
 from support.hosted_games import wait_until
 from support.ray_cluster import ray_cluster

@@ -7,7 +7,7 @@ import onnxruntime
 import pytest
 
 from sparring import load
-from sparring.cli.main import COMMANDS, main
+from sparring.cli.main import all_commands, main
 from sparring.runs.games import game_name
 from support import dotnet
 from support.run_games import ENVIRONMENT, command, snapshot, sparring
@@ -61,7 +61,7 @@ def test_help_imports_nothing_heavy():
     assert not {"numpy", "numba", "torch", "pydantic"} & set(loaded.split())
 
 
-@pytest.mark.parametrize("name", COMMANDS)
+@pytest.mark.parametrize("name", all_commands())
 def test_each_command_has_help(name, capsys):
     assert status(name, "--help") == 0
     assert f"usage: sparring {name}" in capsys.readouterr().out
@@ -138,7 +138,7 @@ def test_check_fails_only_for_a_faulty_game(capsys):
 def test_doctor_names_a_remedy_for_a_busy_port(capsys, monkeypatch):
     import socket
 
-    from sparring.cli import doctor
+    from sparring_unity import doctor
 
     with socket.create_server(("127.0.0.1", 0)) as taken:
         monkeypatch.setattr(doctor, "EDITOR_PORT", taken.getsockname()[1])

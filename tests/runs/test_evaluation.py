@@ -4,7 +4,7 @@ import pytest
 from sparring import load
 from sparring.envs.options import GameOptions
 from sparring.envs.python_games import open_python_game
-from sparring.runs import evaluation
+from sparring.evaluation import scoring
 from sparring.runs.callbacks import Score
 from support.run_games import Corridor
 
@@ -24,19 +24,19 @@ def models(quick, run):
 def test_short_episodes_do_not_crowd_out_long_ones(models):
     lengths = iter([2, 50])
     with open_python_game(lambda: Paying(next(lengths)), GameOptions(num_envs=2)) as game:
-        assert evaluation.evaluate(game, models, 2, 0) == {"agent": Score(26, 24, 26, 2)}
+        assert scoring.evaluate(game, models, 2, 0) == {"agent": Score(26, 24, 26, 2)}
 
 
 def test_an_endless_episode_is_scored_at_a_limit(models, monkeypatch, caplog):
-    monkeypatch.setattr(evaluation, "MAX_EPISODE_TICKS", 500)
+    monkeypatch.setattr(scoring, "MAX_EPISODE_TICKS", 500)
     with open_python_game(lambda: Paying(10**9), GameOptions()) as game:
-        assert evaluation.evaluate(game, models, 1, 0)["agent"].mean_return == 999
+        assert scoring.evaluate(game, models, 1, 0)["agent"].mean_return == 999
     assert "had not ended" in caplog.text
 
 
 def test_scores_pool_as_one_sample():
     first, second = np.array([1.0, 2, 6]), np.array([10.0, 20])
     scores = {str(len(x)): Score(x.mean(), x.std(), len(x), len(x)) for x in (first, second)}
-    both, pooled = np.concatenate([first, second]), evaluation.pooled(scores)
+    both, pooled = np.concatenate([first, second]), scoring.pooled(scores)
     assert (pooled.mean_return, pooled.std_return) == pytest.approx((both.mean(), both.std()))
     assert (pooled.mean_length, pooled.episodes) == (pytest.approx(13 / 5), 5)

@@ -6,8 +6,8 @@ import pytest
 
 from sparring import train
 from sparring.ppo import TrainerPPOSimple
-from sparring.runs import defaults
-from sparring.runs.resolving import resolve
+from sparring.settings import defaults
+from sparring.settings.resolving import resolve
 from support.run_games import Trio, rows
 from support.sided_games import Bidding
 

@@ -1,10 +1,10 @@
 import pytest
 
 from sparring import SparringError
-from sparring.runs import presets
-from sparring.runs.config_file import read_config, to_yaml
-from sparring.runs.names import csv_text, file_name, from_csv_text, printable
-from sparring.runs.resolving import as_layer, resolve
+from sparring.names import csv_text, file_name, from_csv_text, printable
+from sparring.settings import presets
+from sparring.settings.config_file import read_config, to_yaml
+from sparring.settings.resolving import as_layer, resolve
 
 CLEAN = "game: CartPole-v1\nsteps: 500000\nlearning_rate: 0.0003\nseed: 10\n"
 

@@ -11,9 +11,9 @@ from sparring.envs.python_games import open_python_game
 from sparring.errors import GameError
 from sparring.runs.checkpoints import read_checkpoint
 from sparring.runs.folder import RunFolder
-from sparring.runs.selfplay import matches
-from sparring.runs.selfplay.matches import play_series
-from sparring.runs.selfplay.snapshots import snapshot_files
+from sparring.selfplay import matches
+from sparring.selfplay.matches import play_series
+from sparring.selfplay.snapshots import snapshot_files
 from support.sided_games import Bidding, Nim, Scripted, Slider
 from support.unity import open_stand_in
 

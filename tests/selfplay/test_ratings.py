@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from sparring.runs.selfplay.ratings import elo_change, fit_ratings, score_interval
+from sparring.selfplay.ratings import elo_change, fit_ratings, score_interval
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 import numpy as np
 
 from sparring.contract import Observations, Outcomes, Seats, Sensor, Spec
-from sparring.runs.selfplay.referee import Referee
+from sparring.selfplay.referee import Referee
 
 SPEC = Spec((Sensor((1,)),), (2,))
 

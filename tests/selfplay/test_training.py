@@ -8,13 +8,13 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from sparring import load, train
 from sparring.errors import InputError
-from sparring.runs.callbacks import Extension
 from sparring.runs.checkpoints import checkpoint_files, read_checkpoint
-from sparring.runs.defaults import SELF_PLAY_DEFAULTS
+from sparring.runs.extensions import Extension
 from sparring.runs.folder import RunFolder
-from sparring.runs.resolving import resolve
-from sparring.runs.selfplay.league import League
-from sparring.runs.selfplay.snapshots import MOST_FILES, snapshot_files
+from sparring.selfplay.league import League
+from sparring.selfplay.snapshots import MOST_FILES, snapshot_files
+from sparring.settings.defaults import SELF_PLAY_DEFAULTS
+from sparring.settings.resolving import resolve
 from sparring.trainer import Trainer
 from support.sided_games import Bidding, Nim, Slider
 from support.unity import write_player

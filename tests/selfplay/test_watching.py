@@ -6,9 +6,8 @@ import pygame
 import pytest
 from PIL import Image, ImageSequence
 
-from sparring import train
+from sparring import train, watching
 from sparring.cli.main import main
-from sparring.runs import watching
 from sparring.runs.checkpoints import checkpoint_files
 from sparring.runs.folder import RunFolder
 from support.dotnet import require

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from sparring.cli.flags import choices, describe_default
-from sparring.runs.settings import FIXED_FOR_A_RUN, GROUPS
+from sparring.settings.declarations import FIXED_FOR_A_RUN, GROUPS
 
 PAGE = Path(__file__).parents[2] / "docs" / "settings.md"
 

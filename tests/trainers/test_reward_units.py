@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from sparring import LearnerDefs, QNetworkSimple, train
-from sparring.runs.resolving import resolve
+from sparring.settings.resolving import resolve
 from support.run_games import Corridor
 from support.trainers import Script, both_engines, dql, play, q_model, same_weights
 

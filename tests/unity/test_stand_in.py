@@ -11,8 +11,8 @@ import pytest
 
 from sparring.contract import Sensor
 from sparring.errors import GameClosedError
-from sparring.runs.unity import is_base_env
 from sparring_bridge.toolchain import find_dotnet
+from sparring_plugins.unity import is_base_env
 from sparring_unity.base_env import from_base_env
 from sparring_unity.environment import open_unity
 from sparring_unity.options import UnityOptions

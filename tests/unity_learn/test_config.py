@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from sparring.errors import InputError
-from sparring.runs.resolving import resolve
+from sparring.settings.resolving import resolve
 from sparring_unity.learn import main
 from sparring_unity.learn.config import load_config
 from sparring_unity.learn.flags import parse_flags

@@ -43,7 +43,7 @@ class Classroom:
     def tick(self, *returns):
         if returns:
             self.curriculum.on_episodes("Walker", Finished(np.array(returns, float), None, None))
-        self.curriculum.on_chores()
+        self.curriculum.on_housekeeping()
         return self.sent["x"]
 
 
@@ -74,7 +74,7 @@ def test_progress_is_the_share_of_max_steps():
     room.learner.steps = 31
     assert room.tick() == 2
     tag = "Environment/Lesson Number/"
-    assert room.curriculum.figures("Walker") == {f"{tag}x": 1, f"{tag}fixed": 0}
+    assert room.curriculum.metrics("Walker") == {f"{tag}x": 1, f"{tag}fixed": 0}
 
 
 def test_a_resume_with_fewer_lessons_goes_on_in_the_last():

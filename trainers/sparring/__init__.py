@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from sparring.ppo import TrainerPPOSimple
     from sparring.runs.callbacks import Callback
     from sparring.runs.policy import load
-    from sparring.runs.training import train
+    from sparring.training import train
 
 __all__ = [
     "Callback",
@@ -53,7 +53,7 @@ _HOMES = (
     "ppo",
     "runs.callbacks",
     "runs.policy",
-    "runs.training",
+    "training",
 )
 
 

@@ -21,7 +21,7 @@ class Timekeeper(Callback):
 
 def score(policy, settings):
     if settings["game"] == "pong":  # One actor's win is the other's loss, so rallies are scored.
-        from sparring.runs.evaluation import evaluate, pooled
+        from sparring.evaluation.scoring import evaluate, pooled
 
         with policy.open_game() as game:
             return pooled(evaluate(game, policy.models, 100, seed=10_000)).mean_length

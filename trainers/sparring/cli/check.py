@@ -5,8 +5,8 @@ import argparse
 from sparring.cli.flags import add_settings, given_settings
 from sparring.cli.shell import count
 from sparring.cli.train import GAME_HELP
-from sparring.runs.messages import say
-from sparring.runs.settings import ClassSettings, GameSettings, UnitySettings
+from sparring.messages import say
+from sparring.settings.declarations import ClassSettings, GameSettings, UnitySettings
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -24,7 +24,7 @@ def run(arguments: argparse.Namespace) -> int:
     """Exits with 1 if it finds an error. A warning may be what the game intends."""
     from sparring.envs.checker import check_game
     from sparring.runs.games import game_name, open_game
-    from sparring.runs.resolving import resolve
+    from sparring.settings.resolving import resolve
 
     given = {"num_envs": 1} | given_settings(arguments) | {"game": game_name(arguments.game)}
     settings = resolve([given])

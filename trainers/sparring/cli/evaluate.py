@@ -6,7 +6,7 @@ from dataclasses import asdict
 
 from sparring.cli.shell import count, stdout_kept_clean, whole_number
 from sparring.errors import InputError
-from sparring.runs.messages import say
+from sparring.messages import say
 
 OPENING_HELP = "random moves with which each actor starts a match, so that matches differ"
 
@@ -39,8 +39,8 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _play_episodes(arguments: argparse.Namespace) -> None:
-    from sparring.runs.evaluation import pooled
-    from sparring.runs.policy import load, score_policy
+    from sparring.evaluation.scoring import pooled, score_policy
+    from sparring.runs.policy import load
 
     with stdout_kept_clean():
         policy = load(arguments.run, best=arguments.best)
@@ -63,9 +63,9 @@ def _play_episodes(arguments: argparse.Namespace) -> None:
 
 
 def _play_matches(arguments: argparse.Namespace) -> None:
-    from sparring.runs.evaluation import held_out_seed
+    from sparring.evaluation.scoring import held_out_seed
     from sparring.runs.policy import load
-    from sparring.runs.selfplay.matches import open_for_matches, play_series
+    from sparring.selfplay.matches import open_for_matches, play_series
 
     matches, seed = arguments.episodes or 200, held_out_seed(arguments.seed)
     with stdout_kept_clean():

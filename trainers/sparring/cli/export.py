@@ -5,7 +5,7 @@ from importlib import import_module
 from pathlib import Path
 
 from sparring.errors import InputError
-from sparring.runs.messages import say
+from sparring.messages import say
 
 _WRITERS = {
     "onnx": ("plain", "plain_model"),

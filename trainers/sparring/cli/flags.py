@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from typing import Any, Literal, get_args, get_origin
 
 from sparring.errors import InputError
-from sparring.runs.defaults import ALGORITHM_DEFAULTS
-from sparring.runs.settings import GROUPS, Group, Settings
+from sparring.settings.declarations import GROUPS, Group, Settings
+from sparring.settings.defaults import ALGORITHM_DEFAULTS
 
 _LISTS = ("discrete", "reward_bounds")
 
@@ -48,7 +48,7 @@ def given_settings(arguments: argparse.Namespace) -> dict[str, Any]:
 
 
 def key_and_value(text: str) -> tuple[str, Any]:
-    from sparring.runs.config_file import parse_yaml
+    from sparring.settings.config_file import parse_yaml
 
     key, equals, value = text.partition("=")
     if not equals:

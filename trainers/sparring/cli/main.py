@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from sparring.cli.shell import Parser, guarded
+from sparring.runs.plugins import Command, plugins
 
-COMMANDS = {
+_SUMMARIES = {
     "train": "train a policy on a game",
     "evaluate": "play a run's policy greedily, and score it",
     "tournament": "rank the snapshots of a self-play run",
@@ -16,9 +17,13 @@ COMMANDS = {
     "check": "play a game at random, and report what would spoil training",
     "report": "draw the curves of runs, on one HTML page",
     "sweep": "train several seeds over a grid of settings, and compare them",
-    "dotnet": "build the assemblies that a C# host references",
     "doctor": "check the installation, and say how to mend it",
 }
+
+
+def all_commands() -> dict[str, Command]:
+    own = {name: Command(summary, f"sparring.cli.{name}") for name, summary in _SUMMARIES.items()}
+    return own | {name: each for plugin in plugins() for name, each in plugin.commands.items()}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -26,12 +31,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser = Parser(prog="sparring", description="Train agents for games with many actors.")
     parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
     commands = parser.add_subparsers(dest="command", metavar="COMMAND")
-    for name, summary in COMMANDS.items():
+    for name, (summary, module_name) in all_commands().items():
         command = commands.add_parser(
             name, help=summary, description=f"{summary[0].upper()}{summary[1:]}."
         )
         if words[:1] == [name]:
-            module = import_module(f"sparring.cli.{name}")
+            module = import_module(module_name)
             module.add_arguments(command)
             return guarded(lambda: module.run(command.parse_args(words[1:])))  # noqa: B023
     parser.parse_args(words)

@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from sparring.errors import InputError
-from sparring.runs.messages import say
+from sparring.messages import say
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -20,7 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from sparring.runs.reports.page import write_report
+    from sparring.reports.page import write_report
 
     runs = [path.expanduser() for path in arguments.runs]
     out = (arguments.out or (runs[0] if len(runs) == 1 else Path())).expanduser()

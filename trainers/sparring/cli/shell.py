@@ -11,7 +11,7 @@ from contextlib import contextmanager, redirect_stdout
 from typing import Any, NoReturn
 
 from sparring.errors import SparringError, suggestion
-from sparring.runs.messages import log_printed, say
+from sparring.messages import log_printed, say
 
 
 class Parser(argparse.ArgumentParser):

@@ -7,7 +7,7 @@ from sparring.cli.flags import add_settings, given_settings
 from sparring.cli.shell import count
 from sparring.cli.train import GAME_HELP
 from sparring.errors import InputError
-from sparring.runs.messages import say
+from sparring.messages import say
 
 _MOST_SEEDS = 10_000
 
@@ -42,9 +42,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from sparring.runs.config_file import read_config
-    from sparring.runs.sweeps.grid import parse_grid
-    from sparring.runs.sweeps.sweeping import run_sweep
+    from sparring.settings.config_file import read_config
+    from sparring.sweeps.grid import parse_grid
+    from sparring.sweeps.sweeping import run_sweep
 
     config = read_config(Path(arguments.config)) if arguments.config else {}
     entries = run_sweep(

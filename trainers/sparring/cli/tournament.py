@@ -7,7 +7,7 @@ from pathlib import Path
 
 from sparring.cli.evaluate import OPENING_HELP
 from sparring.cli.shell import count, stdout_kept_clean, whole_number
-from sparring.runs.messages import say
+from sparring.messages import say
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -25,7 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     from sparring.runs.folder import RunFolder
-    from sparring.runs.selfplay.tournament import hold_tournament
+    from sparring.selfplay.tournament import hold_tournament
 
     with stdout_kept_clean():
         standings = hold_tournament(

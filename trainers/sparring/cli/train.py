@@ -25,7 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from sparring.runs.training import train
+    from sparring.training import train
 
     if arguments.resume and arguments.game and Path(arguments.game, "checkpoints").is_dir():
         vars(arguments).setdefault("out", arguments.game)

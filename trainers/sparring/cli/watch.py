@@ -8,8 +8,8 @@ from pathlib import Path
 
 from sparring.cli.shell import count
 from sparring.errors import InputError
-from sparring.runs.messages import say
-from sparring.runs.names import printable
+from sparring.messages import say
+from sparring.names import printable
 
 _GIF_EPISODES = 3
 
@@ -30,8 +30,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from sparring.runs.evaluation import held_out_seed
-    from sparring.runs.watching import MOST_GIF_FRAMES, Show, open_window, write_gif
+    from sparring.evaluation.scoring import held_out_seed
+    from sparring.watching import MOST_GIF_FRAMES, Show, open_window, write_gif
 
     gif = arguments.gif and arguments.gif.expanduser()
     if gif and (gif.suffix.lower() != ".gif" or gif.is_dir()):

@@ -1,1 +1,1 @@
-"""A training run: its settings, loop, folder and what is made from it."""
+"""The training loop, and the folder in which a run keeps its checkpoints and metrics."""

@@ -1,14 +1,8 @@
 """What a run tells those who listen to it."""
 
-import math
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
-
-if TYPE_CHECKING:
-    from sparring.runs.episodes import Finished
-    from sparring.runs.loop import Loop
-    from sparring.storage import State
+from typing import Literal
 
 Ending = Literal["steps", "target", "callback", "interrupt", "game closed"]
 
@@ -72,42 +66,3 @@ class Callback:
 
     def on_end(self, result: Result) -> None:
         """After the last checkpoint."""
-
-
-class Extension(Callback):
-    """A part of Sparring itself that reaches into the loop, and may keep state in checkpoints."""
-
-    name = ""
-    """The key of its state. An extension without one keeps none."""
-
-    def attach(self, loop: "Loop") -> None:
-        """After `load_state`, and before the game's first reset."""
-
-    def on_start(self) -> None:
-        """The folder is now ours, and the first behaviours have their learners."""
-
-    def on_episodes(self, behavior: str, finished: "Finished") -> None:
-        """In the tick in which they end."""
-
-    def on_pulse(self) -> None:
-        """About ten times a second, between ticks."""
-
-    def on_chores(self) -> float:
-        """Between ticks. Returns how many more decisions may pass before the next call."""
-        return math.inf
-
-    def figures(self, behavior: str) -> dict[str, float]:
-        """More for the behaviour's next row of metrics."""
-        return {}
-
-    def on_checkpoint(self, last: bool) -> None:
-        """The checkpoint is safely written."""
-
-    def state(self) -> "State":
-        return {}
-
-    def load_state(self, state: "State") -> None:
-        """When a run resumes."""
-
-    def close(self) -> None:
-        """However the run ends."""

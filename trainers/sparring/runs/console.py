@@ -10,16 +10,15 @@ from typing import TYPE_CHECKING, Any
 
 from numba.core import event
 
-from sparring.runs.callbacks import Extension, Result
+from sparring.messages import say
+from sparring.names import printable
+from sparring.runs.callbacks import Result
+from sparring.runs.extensions import Extension, LoopHandle
 from sparring.runs.folder import RunFolder
 from sparring.runs.learners.base import Learner
-from sparring.runs.messages import say
-from sparring.runs.names import printable
 
 if TYPE_CHECKING:
     from rich.progress import Progress
-
-    from sparring.runs.loop import Loop
 
 _LINE_SECONDS = 5.0
 _ENDLESS = 2**60
@@ -34,7 +33,7 @@ class Console(Extension):
         self._saved = self._ended = False
         self._bar: Progress | None = None
 
-    def attach(self, loop: "Loop") -> None:
+    def attach(self, loop: LoopHandle) -> None:
         self._loop = loop
 
     def on_start(self) -> None:
@@ -56,7 +55,7 @@ class Console(Extension):
             self._task = self._bar.add_task("")
             self._bar.start()
 
-    def on_pulse(self) -> None:
+    def on_heartbeat(self) -> None:
         if self._compilations.count > self._compiled:
             self._start_timing()
         elif self._bar or self._loop.seconds >= self._line_due:

@@ -37,7 +37,7 @@ class Finished:
     starts: Doubles
 
 
-class EpisodeTally:
+class EpisodeTracker:
     """An episode is one actor's. With a metric it is one match, of all the actors in an arena."""
 
     def __init__(self, metric: RewardMetric | None, seats: Callable[[], Seats]) -> None:
@@ -61,7 +61,7 @@ class EpisodeTally:
         return self._open[:, _RETURN].take(slots)
 
     def add(self, outcomes: Outcomes) -> Finished | None:
-        count = _tally(
+        count = _accumulate(
             outcomes.slots,
             outcomes.rewards,
             outcomes.terminated,
@@ -128,7 +128,7 @@ class EpisodeTally:
 
 
 @jit
-def _tally(
+def _accumulate(
     slots: Ints,
     rewards: Floats,
     terminated: Bools,

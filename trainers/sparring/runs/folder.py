@@ -9,7 +9,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from sparring.errors import InputError
-from sparring.runs.names import file_name
+from sparring.names import file_name
 from sparring.storage import PARTIAL_SUFFIX
 
 _OURS = (

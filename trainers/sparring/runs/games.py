@@ -11,10 +11,8 @@ from typing import Any
 from sparring.contract import Environment
 from sparring.envs.options import GameOptions
 from sparring.errors import InputError
-from sparring.runs.settings import Settings
-from sparring.runs.unity import EDITOR, adopt_base_env, is_unity, open_scene
-from sparring_bridge.examples import EXAMPLES
-from sparring_bridge.game_files import SUFFIXES as CSHARP_SUFFIXES
+from sparring.runs.plugins import plugin_for, plugins
+from sparring.settings.declarations import Settings
 
 _IN_MEMORY = "<{}>"
 
@@ -26,7 +24,8 @@ def game_name(game: object) -> str:
         file, colon, member = name.rpartition(":")
         if file.endswith(".py"):
             return f"{Path(file).expanduser().resolve()}{colon}{member}"
-        is_file = name.lower().endswith(CSHARP_SUFFIXES) or (is_unity(name) and name != EDITOR)
+        plugin = plugin_for(name)
+        is_file = plugin.claims(name) and name not in plugin.names
         return str(Path(name).expanduser().absolute()) if is_file else name
     module, member = getattr(game, "__module__", ""), getattr(game, "__qualname__", "")
     if module != "__main__" and getattr(sys.modules.get(module), member, None) is game:
@@ -37,17 +36,20 @@ def game_name(game: object) -> str:
 def _completed(name: str) -> str:
     """The one file that is meant by a name without its ending, or by a project's folder."""
     path = Path(name).expanduser()
-    if name in (*EXAMPLES, EDITOR) or not path.name or re.search(r"-v\d+$|\.|:", path.name):
+    if name in plugin_for(name).names or not path.name or re.search(r"-v\d+$|\.|:", path.name):
         return name
-    files = [path.with_suffix(suffix) for suffix in (".cs", ".csproj", ".x86_64", ".exe", ".app")]
-    found = [file for file in [*files, *path.glob("*.csproj")] if file.exists()]
+    found = [file for plugin in plugins() for file in plugin.completions(path) if file.exists()]
     return str(found[0]) if len(found) == 1 else name
 
 
 def can_open_twice(settings: Settings, game: object) -> bool:
-    """False if there is only the one game, or if another copy would be a whole Unity player."""
+    """False if there is only the one game, or if another copy would be a whole program."""
     is_object = game is not None and (not callable(game) or _is_instance(game))
-    return not is_object and not is_unity(settings.game or "")
+    return not is_object and not plugin_for(settings.game).external
+
+
+def is_singleton(name: str | None) -> bool:
+    return plugin_for(name).is_singleton(name or "")
 
 
 def open_game(
@@ -60,7 +62,7 @@ def open_game(
 ) -> Environment:
     """`game` is an object or factory that stands in for the name in the settings."""
     workers = min(settings.workers or (settings.num_envs if settings.ray else 0), settings.num_envs)
-    if workers and (side_channels or settings.game == EDITOR or _is_instance(game)):
+    if workers and (side_channels or is_singleton(settings.game) or _is_instance(game)):
         raise InputError(
             "Workers open their own games, so they cannot host the Editor, side channels or a "
             "game that is already made. Leave out workers and ray."
@@ -107,12 +109,14 @@ def _open_here(
                 f"This run's game was the Python object {name}, which cannot be opened by name. "
                 "Say which game to play."
             )
-        if name in EXAMPLES or name.lower().endswith(CSHARP_SUFFIXES):
-            from sparring_bridge.games import open_csharp_game
-
-            return open_csharp_game(name, options)
-        if is_unity(name):
-            return open_scene(name, settings, num_envs, side_channels, log_folder)
+        if (plugin := plugin_for(name)).claims(name):
+            return plugin.open(settings, options, side_channels, log_folder)
     from sparring.envs.python_games import open_python_game
 
-    return open_python_game(game, options, adopt_base_env)
+    return open_python_game(game, options, _adopt)
+
+
+def _adopt(game: object) -> object:
+    for plugin in plugins():
+        game = plugin.adopt(game)
+    return game

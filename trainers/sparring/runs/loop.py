@@ -12,20 +12,20 @@ import numpy as np
 
 from sparring.contract import Environment, Floats, Tick
 from sparring.errors import DivergedError, GameClosedError
-from sparring.runs.callbacks import Callback, Ending, Extension, Result
+from sparring.runs.behaviors import BehaviorLearners
+from sparring.runs.callbacks import Callback, Ending, Result
 from sparring.runs.checkpoints import CheckpointWriter
 from sparring.runs.clock import Clock
 from sparring.runs.episodes import RewardMetric
+from sparring.runs.extensions import BaseEvaluator, Extension
 from sparring.runs.interrupts import Interrupts
 from sparring.runs.learners import Learner
-from sparring.runs.lineup import Lineup
-from sparring.runs.resolving import as_layer
-from sparring.runs.rows import Rows, following
-from sparring.runs.settings import Settings
-from sparring.runs.testing import Examiner
+from sparring.runs.rows import Rows, next_multiple
+from sparring.settings.declarations import Settings
+from sparring.settings.resolving import as_layer
 from sparring.storage import State
 
-_PULSE_SECONDS = 0.1
+_HEARTBEAT_SECONDS = 0.1
 _CHECKPOINT_SECONDS = 60.0
 _log = logging.getLogger("sparring")
 
@@ -37,7 +37,7 @@ class Loop:
         self,
         settings: Settings,
         game: Environment,
-        examiner: Examiner,
+        evaluator: BaseEvaluator,
         callbacks: Sequence[Callback],
         metric: RewardMetric | None,
         saved: State | None,
@@ -45,24 +45,23 @@ class Loop:
         self.settings = settings
         self.game = game
         self.environment = game
-        """What the learners see. An extension may wrap it when it is attached."""
         self.metric = metric
         self.steps: int = saved["steps"] if saved else 0
         self.interrupts = Interrupts()
-        self._examiner = examiner
-        self._callbacks = [examiner, *callbacks]
+        self._evaluator = evaluator
+        self._callbacks = [evaluator, *callbacks]
         self._extensions = [each for each in self._callbacks if isinstance(each, Extension)]
-        self._lineup = Lineup(settings, metric, lambda: self.environment, saved)
-        self.learners = self._lineup.learners
+        self._behaviors = BehaviorLearners(settings, metric, lambda: self.environment, saved)
+        self.learners = self._behaviors.learners
         self._present: dict[str, Learner] = {}
         self._clock = Clock(saved["seconds"] if saved else None)
         self._rows = Rows(self.learners, self._extensions, self._clock)
         self._directory: str = saved["directory"] if saved else str(Path.cwd())
         self._saved_at = self.steps if saved else -1
-        self._tested_at = self.steps
+        self._evaluated_at = self.steps
         self._ending: Ending | None = None
-        self._test_wanted = self._checkpoint_wanted = self._reset_wanted = False
-        self._next_chore = 0.0
+        self._evaluation_wanted = self._checkpoint_wanted = self._reset_wanted = False
+        self._next_housekeeping = 0.0
         for extension in self._extensions:
             if saved and extension.name in saved["extensions"]:
                 extension.load_state(saved["extensions"][extension.name])
@@ -80,20 +79,20 @@ class Loop:
             np.random.SeedSequence([self.settings.seed, self.steps]).generate_state(1)[0] >> 2
         )
 
-    def request_test(self) -> None:
-        self._test_wanted, self._next_chore = True, 0
+    def request_evaluation(self) -> None:
+        self._evaluation_wanted, self._next_housekeeping = True, 0
 
     def request_checkpoint(self) -> None:
-        self._checkpoint_wanted, self._next_chore = True, 0
+        self._checkpoint_wanted, self._next_housekeeping = True, 0
 
     def request_reset(self) -> None:
-        self._reset_wanted, self._next_chore = True, 0
+        self._reset_wanted, self._next_housekeeping = True, 0
 
     def begin(self) -> None:
         self._tick = self.environment.reset(self.game_seed())
         for name in self.game.specs:
-            self._meet(name)
-        self._lineup.check_sections()
+            self._register(name)
+        self._behaviors.check_sections()
 
     def run(self, checkpoints: CheckpointWriter) -> Result:
         self._checkpoints = checkpoints
@@ -131,12 +130,12 @@ class Loop:
 
     def _train(self) -> None:
         present, environment, interrupts = self._present, self.environment, self.interrupts
-        tick, next_pulse, spent = self._tick, 0.0, self._clock.spent
+        tick, next_heartbeat, spent = self._tick, 0.0, self._clock.spent
         for callback in self._callbacks:
             callback.before_training(self.steps)
         while True:
             for name, events in tick.items():
-                learner = present.get(name) or self._meet(name)
+                learner = present.get(name) or self._register(name)
                 steps_before = learner.steps
                 finished = learner.observe(events)
                 self.steps += learner.steps - steps_before
@@ -144,15 +143,15 @@ class Loop:
                     for extension in self._extensions:
                         extension.on_episodes(name, finished)
 
-            if self.steps >= self._next_chore or interrupts.signal:
-                tick = self._do_chores(tick)
+            if self.steps >= self._next_housekeeping or interrupts.signal:
+                tick = self._housekeeping(tick)
                 if self._ending:
                     return
 
             actions: dict[str, Floats] = {}
             for name, events in tick.items():
                 if len(events.requests.slots):
-                    actions[name] = (present.get(name) or self._meet(name)).act(events.requests)
+                    actions[name] = (present.get(name) or self._register(name)).act(events.requests)
 
             before = perf_counter()
             interrupts.at_once = True
@@ -164,25 +163,25 @@ class Loop:
                 interrupts.at_once = False
             now = perf_counter()
             spent["game"] += now - before
-            if now >= next_pulse:
-                next_pulse = now + _PULSE_SECONDS
-                self._pulse()
+            if now >= next_heartbeat:
+                next_heartbeat = now + _HEARTBEAT_SECONDS
+                self._heartbeat()
 
-    def _meet(self, name: str) -> Learner:
-        learner = self._present[name] = self._lineup.learner_for(name)
-        self._rows.meet(name)
-        self._next_chore = 0
+    def _register(self, name: str) -> Learner:
+        learner = self._present[name] = self._behaviors.learner_for(name)
+        self._rows.register(name)
+        self._next_housekeeping = 0
         return learner
 
-    def _pulse(self) -> None:
+    def _heartbeat(self) -> None:
         for extension in self._extensions:
-            extension.on_pulse()
+            extension.on_heartbeat()
         overdue = self.seconds - self._saved_second >= _CHECKPOINT_SECONDS
         if overdue and not self.settings.checkpoint_every:
             self.request_checkpoint()
 
-    def _do_chores(self, tick: Tick) -> Tick:
-        """Tests, metrics, checkpoints and endings. Sets the step at which one may next be due."""
+    def _housekeeping(self, tick: Tick) -> Tick:
+        """Evaluations, metrics, checkpoints and endings. Sets the step at which one is next due."""
         settings, learners, rows = self.settings, self._present, self._rows
         idle = bool(learners) and not any(each.learning for each in learners.values())
         if self.interrupts.signal:
@@ -193,27 +192,31 @@ class Loop:
             if self._ending == "steps" or not learner.learning:
                 learner.finish()
 
-        patience = min([math.inf, *(extension.on_chores() for extension in self._extensions)])
+        longest_wait = min(
+            [math.inf, *(extension.on_housekeeping() for extension in self._extensions)]
+        )
         if self._reset_wanted and not self._ending:
             tick = self._reset()
-        last_test = self._ending == "steps" and settings.test_every and self.steps > self._tested_at
-        due = self.steps >= following(self._tested_at, settings.test_every)
-        testing = (self._test_wanted or due or last_test) and self._ending != "interrupt"
-        if testing:
-            tick = self._test(tick)
-        self._write_rows([name for name in learners if testing or rows.steps_until_due(name) <= 0])
+        final = self._ending == "steps" and settings.test_every and self.steps > self._evaluated_at
+        due = self.steps >= next_multiple(self._evaluated_at, settings.test_every)
+        evaluating = (self._evaluation_wanted or due or final) and self._ending != "interrupt"
+        if evaluating:
+            tick = self._evaluate(tick)
+        self._write_rows(
+            [name for name in learners if evaluating or rows.steps_until_due(name) <= 0]
+        )
 
-        due = self.steps >= following(self._saved_at, settings.checkpoint_every)
+        due = self.steps >= next_multiple(self._saved_at, settings.checkpoint_every)
         if (due or self._checkpoint_wanted) and not self._ending:
             self._checkpoint(last=False)
 
         waits = [rows.steps_until_due(name) for name, each in learners.items() if each.learning]
         waits += [each.budget - each.steps for each in learners.values() if each.learning]
-        self._next_chore = min(
+        self._next_housekeeping = min(
             settings.steps,
-            following(self._tested_at, settings.test_every),
-            following(self._saved_at, settings.checkpoint_every),
-            self.steps + min(patience, min(waits, default=1)),
+            next_multiple(self._evaluated_at, settings.test_every),
+            next_multiple(self._saved_at, settings.checkpoint_every),
+            self.steps + min(longest_wait, min(waits, default=1)),
         )
         return tick
 
@@ -227,14 +230,14 @@ class Loop:
         finally:
             self.interrupts.at_once = False
 
-    def _test(self, tick: Tick) -> Tick:
-        self._test_wanted, self._tested_at = False, self.steps
+    def _evaluate(self, tick: Tick) -> Tick:
+        self._evaluation_wanted, self._evaluated_at = False, self.steps
         with self._clock.timing("testing"):
             for callback in self._callbacks:
                 callback.before_test(self.steps)
             self.interrupts.at_once = True
             try:
-                scores, borrowed = self._examiner.test()
+                scores, borrowed = self._evaluator.evaluate()
                 if borrowed:
                     tick = self._reset()
             finally:
@@ -296,7 +299,7 @@ class Loop:
             self.steps,
             sum(learner.episodes for learner in self.learners.values()),
             fmean(returns) if returns else None,
-            self._examiner.best_return,
+            self._evaluator.best_return,
             collecting_seconds=spent["total"] - not_collecting,
             game_seconds=spent["game"],
             updating_seconds=spent["updating"],

@@ -7,16 +7,14 @@ import time
 import uuid
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from sparring.runs.callbacks import Extension, Metrics
+from sparring.names import csv_text, from_csv_text
+from sparring.runs.callbacks import Metrics
 from sparring.runs.episodes import Finished
+from sparring.runs.extensions import Extension, LoopHandle
 from sparring.runs.folder import RunFolder
-from sparring.runs.names import csv_text, from_csv_text
 from sparring.storage import write_atomically
-
-if TYPE_CHECKING:
-    from sparring.runs.loop import Loop
 
 TAGS = {
     "seconds": "Time/Seconds",
@@ -66,7 +64,7 @@ class MetricsWriter(Extension):
         self._episodes = _Table(folder.episodes, EPISODE_COLUMNS) if log_episodes else None
         self._events: dict[str, _EventFile] = {}
 
-    def attach(self, loop: "Loop") -> None:
+    def attach(self, loop: LoopHandle) -> None:
         self._loop = loop
 
     def on_start(self) -> None:

@@ -2,7 +2,7 @@
 
 from sparring.contract import Spec
 from sparring.engines.architecture import Architecture, Convolution
-from sparring.runs.settings import BehaviorSettings
+from sparring.settings.declarations import BehaviorSettings
 
 _ENCODERS = {
     "nature_cnn": (Convolution(32, 8, 4), Convolution(64, 4, 2), Convolution(64, 3, 1)),

@@ -1,26 +1,26 @@
 """A trained run, opened for playing."""
 
 import sys
+from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from sparring.contract import Environment, Requests
+from sparring.contract import Environment, Requests, Spec
 from sparring.envs.spaces import SpaceCodec
 from sparring.errors import InputError, suggestion
 from sparring.experience.screening import screen_requests
 from sparring.models.loading import model_from_state
 from sparring.models.model import Model
-from sparring.runs.callbacks import Result, Score
+from sparring.runs.callbacks import Result
 from sparring.runs.checkpoints import Checkpoint, latest_checkpoint, read_checkpoint
-from sparring.runs.episodes import REWARD_METRICS
-from sparring.runs.evaluation import evaluate, held_out_seed
 from sparring.runs.folder import RunFolder
 from sparring.runs.games import game_name, open_game
-from sparring.runs.resolving import resolve
-from sparring.runs.settings import Settings
-from sparring.runs.unity import restore_parameters, saved_curriculum
+from sparring.runs.plugins import plugins
+from sparring.settings.declarations import Settings
+from sparring.settings.resolving import resolve
 from sparring.storage import State
 
 
@@ -34,7 +34,7 @@ class Policy:
         self.models = models
         self._settings: State = state["settings"]
         self._directory: str = state["directory"]
-        self._curriculum = saved_curriculum(state.get("extensions", {}))
+        self._extensions: State = state.get("extensions", {})
         self._codecs = {name: SpaceCodec(model.spec) for name, model in models.items()}
 
     @property
@@ -77,14 +77,15 @@ class Policy:
         elif game_name(game) != self._settings["game"]:
             changes = {"game": game_name(game), "type": None, "actors": None} | changes
         environment = open_game(self.settings(**changes), render=render)
-        restore_parameters(environment, self._curriculum)
+        for plugin in plugins():
+            plugin.restore(environment, self._extensions)
         return environment
 
 
 def load(
     run: str | Path, *, best: bool = False, engine: str = "auto", device: str = "cpu"
 ) -> Policy:
-    """The latest whole checkpoint of a run, or its best tested model, or one checkpoint file.
+    """The latest whole checkpoint of a run, or its best model, or one checkpoint file.
 
     Nothing in the files is executed, and the game is not opened.
     """
@@ -99,15 +100,6 @@ def load(
         raise InputError(f"{checkpoint.path} does not hold a usable policy.") from error
 
 
-def score_policy(
-    policy: Policy, episodes: int, seed: int, game: str | None = None
-) -> dict[str, Score]:
-    """Greedy play by behaviour, on episodes that training with `seed` never saw."""
-    metric = REWARD_METRICS.get(policy.settings().reward_metric or "")
-    with policy.open_game(game) as environment:
-        return evaluate(environment, policy.models, episodes, held_out_seed(seed), metric)
-
-
 def open_checkpoint(run: str | Path, best: bool = False) -> Checkpoint:
     folder = RunFolder(run)
     if folder.path.is_file():
@@ -117,6 +109,22 @@ def open_checkpoint(run: str | Path, best: bool = False) -> Checkpoint:
     if not folder.best.exists():
         raise InputError(f"{folder.path} has no best model. Train with test_every to keep one.")
     return read_checkpoint(folder.best)
+
+
+def require_fit(behavior: str, trained: Spec, found: Spec) -> None:
+    if replace(trained, spaces="") != replace(found, spaces=""):
+        raise InputError(
+            f"The game does not fit the run: '{behavior}' was trained with {trained.describe()}, "
+            f"but the game has {found.describe()}."
+        )
+
+
+def require_policy(owner: str, models: Mapping[str, Model], behavior: str, found: Spec) -> None:
+    if behavior not in models:
+        raise InputError(
+            f"{owner} has no policy for the behaviour '{behavior}'.{suggestion(behavior, models)}"
+        )
+    require_fit(behavior, models[behavior].spec, found)
 
 
 def find_modules_in(directory: str) -> None:

@@ -3,12 +3,13 @@
 import math
 from collections.abc import Mapping, Sequence
 
-from sparring.runs.callbacks import Extension, Metrics
+from sparring.runs.callbacks import Metrics
 from sparring.runs.clock import Clock
+from sparring.runs.extensions import Extension
 from sparring.runs.learners import Learner
 
 
-def following(step: int, every: int | None) -> float:
+def next_multiple(step: int, every: int | None) -> float:
     """The first multiple of `every` after `step`."""
     return (step // every + 1) * every if every else math.inf
 
@@ -27,7 +28,7 @@ class Rows:
         self._last = {name: (learner.steps, now) for name, learner in self._learners.items()}
         """The step and the second of each behaviour's last row."""
 
-    def meet(self, name: str) -> None:
+    def register(self, name: str) -> None:
         self._last.setdefault(name, (0, self._clock.seconds))
 
     def has_news(self, name: str) -> bool:
@@ -36,7 +37,7 @@ class Rows:
     def steps_until_due(self, name: str) -> float:
         learner = self._learners[name]
         every = learner.settings.summary_every or min(100_000, max(100, learner.budget // 100))
-        return following(self._last[name][0], every) - learner.steps
+        return next_multiple(self._last[name][0], every) - learner.steps
 
     def take(self, name: str, statistics: dict[str, float]) -> Metrics:
         """`statistics` are the game's own."""
@@ -44,7 +45,7 @@ class Rows:
         steps_before, then = self._last[name]
         self._last[name] = learner.steps, now
         speed = (learner.steps - steps_before) / max(now - then, 1e-9)
-        figures = statistics | {"seconds": now, "steps_per_second": speed} | learner.take_figures()
+        metrics = statistics | {"seconds": now, "steps_per_second": speed} | learner.take_figures()
         for extension in self._extensions:
-            figures |= extension.figures(name)
-        return Metrics(name, learner.steps, learner.episodes, figures.get("mean_return"), figures)
+            metrics |= extension.metrics(name)
+        return Metrics(name, learner.steps, learner.episodes, metrics.get("mean_return"), metrics)

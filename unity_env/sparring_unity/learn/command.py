@@ -10,8 +10,8 @@ from sparring.errors import InputError, SparringError
 from sparring.runs.checkpoints import checkpoint_files
 from sparring.runs.folder import RunFolder
 from sparring.runs.policy import open_checkpoint
-from sparring.runs.settings import Settings
-from sparring.runs.training import run_training
+from sparring.settings.declarations import Settings
+from sparring.training import run_training
 from sparring_unity.environment import UnityGame, open_unity
 from sparring_unity.learn.config import load_config
 from sparring_unity.learn.curriculum import Curriculum

@@ -7,8 +7,8 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from sparring.errors import InputError, suggestion
-from sparring.runs.config_file import read_config
 from sparring.runs.folder import RunFolder
+from sparring.settings.config_file import read_config
 from sparring_unity.learn.flags import Flags, flag_for
 from sparring_unity.learn.notices import notices
 from sparring_unity.learn.schema import PPO, Behavior, Config, Network

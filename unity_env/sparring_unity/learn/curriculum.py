@@ -5,16 +5,13 @@ import math
 from collections import deque
 from collections.abc import Callable, Mapping
 from statistics import fmean
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TypeAlias
 
-from sparring.runs.callbacks import Extension
 from sparring.runs.episodes import Finished
+from sparring.runs.extensions import Extension, LoopHandle
 from sparring.storage import State
 from sparring_unity.learn.parameter_schema import Course, Criteria, Value
 from sparring_unity.options import Parameter
-
-if TYPE_CHECKING:
-    from sparring.runs.loop import Loop
 
 Sender: TypeAlias = Callable[[Mapping[str, Parameter]], None]
 
@@ -42,7 +39,7 @@ class Curriculum(Extension):
     def parameters(self) -> dict[str, Parameter]:
         return {name: self._value(name).for_unity() for name in self._courses}
 
-    def attach(self, loop: "Loop") -> None:
+    def attach(self, loop: LoopHandle) -> None:
         self._loop = loop
         self._send(self.parameters())
 
@@ -56,7 +53,7 @@ class Curriculum(Extension):
             self._returns[behavior].extend(finished.returns.tolist())
             self._means.pop(behavior, None)
 
-    def on_chores(self) -> float:
+    def on_housekeeping(self) -> float:
         pending = {
             name: self._criteria[name][lesson]
             for name, lesson in self._lessons.items()
@@ -73,7 +70,7 @@ class Curriculum(Extension):
             self._send(self.parameters())
         return 1 if pending else math.inf
 
-    def figures(self, behavior: str) -> dict[str, float]:
+    def metrics(self, behavior: str) -> dict[str, float]:
         return {f"Environment/Lesson Number/{name}": n for name, n in self._lessons.items()}
 
     def state(self) -> State:

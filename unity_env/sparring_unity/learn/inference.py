@@ -9,9 +9,9 @@ import numpy as np
 
 from sparring.contract import Environment
 from sparring.errors import GameClosedError, InputError
+from sparring.evaluation.scoring import play
 from sparring.models.model import Model
-from sparring.runs.episodes import EpisodeTally
-from sparring.runs.evaluation import play
+from sparring.runs.episodes import EpisodeTracker
 from sparring.runs.policy import load
 from sparring_unity.learn.schema import Config
 from sparring_unity.learn.translation import first_weights, seed_of
@@ -45,11 +45,11 @@ def play_on(game: Environment, models: Mapping[str, Model], config: Config, gree
         for tick in play(game, models, seed, None if greedy else np.random.default_rng(seed)):
             for name, events in tick.items():
                 if name not in scores:
-                    scores[name] = _Score(name, EpisodeTally(None, partial(game.seats, name)))
+                    scores[name] = _Score(name, EpisodeTracker(None, partial(game.seats, name)))
                 score, every = scores[name], config.of(name).summary_freq
-                if finished := score.tally.add(events.outcomes):
+                if finished := score.tracker.add(events.outcomes):
                     score.returns += finished.returns.tolist()
-                score.tally.cancel(events.cancelled)
+                score.tracker.cancel(events.cancelled)
                 score.steps += len(events.outcomes.slots)
                 if score.steps // every > score.reported_at // every:
                     score.report()
@@ -62,9 +62,9 @@ def play_on(game: Environment, models: Mapping[str, Model], config: Config, gree
 
 
 class _Score:
-    def __init__(self, behavior: str, tally: EpisodeTally) -> None:
+    def __init__(self, behavior: str, tracker: EpisodeTracker) -> None:
         self.behavior = behavior
-        self.tally = tally
+        self.tracker = tracker
         self.steps = self.reported_at = 0
         self.returns: list[float] = []
 

@@ -3,14 +3,12 @@
 import logging
 import math
 from collections.abc import Callable
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
-from sparring.runs.callbacks import Extension, Result
+from sparring.runs.callbacks import Result
+from sparring.runs.extensions import Extension, LoopHandle
 from sparring.runs.folder import RunFolder
 from sparring.storage import write_atomically
-
-if TYPE_CHECKING:
-    from sparring.runs.loop import Loop
 
 _log = logging.getLogger("sparring")
 
@@ -31,11 +29,11 @@ class ModelWriter(Extension):
         self._tried_at: dict[str, int] = {}
         self._written_at: dict[str, int] = {}
 
-    def attach(self, loop: "Loop") -> None:
+    def attach(self, loop: LoopHandle) -> None:
         self._loop = loop
         self._tried_at = {name: learner.steps for name, learner in loop.learners.items()}
 
-    def on_chores(self) -> float:
+    def on_housekeeping(self) -> float:
         if self._rhythm_of is None:
             return math.inf
         learners = self._loop.learners

@@ -2,16 +2,12 @@
 
 import logging
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
 
-from sparring.runs.callbacks import Extension
-from sparring.runs.config_file import to_yaml
+from sparring.runs.extensions import Extension, LoopHandle
 from sparring.runs.folder import RunFolder
+from sparring.settings.config_file import to_yaml
 from sparring.storage import write_atomically
 from sparring_unity.learn.schema import Config
-
-if TYPE_CHECKING:
-    from sparring.runs.loop import Loop
 
 _log = logging.getLogger("sparring")
 
@@ -35,7 +31,7 @@ class Record(Extension):
         self._folder = folder
         self._config = config
 
-    def attach(self, loop: "Loop") -> None:
+    def attach(self, loop: LoopHandle) -> None:
         self._loop = loop
 
     def on_start(self) -> None:

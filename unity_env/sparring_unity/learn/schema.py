@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, TypeAlias
 
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, field_validator
 
-from sparring.runs.settings import Amount, Count, Fraction, Number, Positive, Whole
+from sparring.settings.declarations import Amount, Count, Fraction, Number, Positive, Whole
 from sparring_unity.learn.parameter_schema import Course
 from sparring_unity.learn.sections import Int32, RefusalError, Section, Seed, lacking
 from sparring_unity.options import FIRST_PLAYER_PORT, UnityOptions

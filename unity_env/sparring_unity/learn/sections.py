@@ -6,7 +6,7 @@ from typing import Annotated, Any, ClassVar, TypeAlias
 from pydantic import BeforeValidator, Field, model_validator
 
 from sparring.errors import suggestion
-from sparring.runs.settings import Group, Number, Whole
+from sparring.settings.declarations import Group, Number, Whole
 
 Seed: TypeAlias = Annotated[int, Field(ge=-1, lt=2**63)]
 """-1 leaves the choice to us."""

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from sparring.errors import InputError
-from sparring.runs.settings import UnitySettings
+from sparring.settings.declarations import UnitySettings
 from sparring_unity.learn.schema import DQN, PPO, Behavior, Config, SelfPlay
 from sparring_unity.options import EDITOR, UnityOptions
 from sparring_unity.process import find_player

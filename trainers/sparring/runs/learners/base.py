@@ -15,8 +15,9 @@ from sparring.experience.screening import screen_outcomes, screen_requests
 from sparring.models.learners import LearnerDefs
 from sparring.models.model import Model
 from sparring.models.networks import Network
-from sparring.runs.episodes import EpisodeTally, Finished
-from sparring.runs.settings import BehaviorSettings
+from sparring.runs.episodes import EpisodeTracker as EpisodeTally
+from sparring.runs.episodes import Finished
+from sparring.settings.declarations import BehaviorSettings
 from sparring.storage import State
 from sparring.trainer import Trainer
 

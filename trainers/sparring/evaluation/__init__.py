@@ -1,0 +1,1 @@
+"""Scores policies, on request and during training."""

@@ -1,0 +1,147 @@
+"""Plays saved or live models without learning, and scores them."""
+
+import logging
+from collections.abc import Iterator, Mapping
+from functools import partial
+
+import numpy as np
+
+from sparring.contract import Environment, Floats, Tick
+from sparring.errors import GameError
+from sparring.experience.screening import screen_outcomes, screen_requests
+from sparring.models.model import Model
+from sparring.runs.callbacks import Score
+from sparring.runs.episodes import REWARD_METRICS, EpisodeTracker, Finished, RewardMetric
+from sparring.runs.policy import Policy, require_policy
+
+MAX_EPISODE_TICKS = 100_000
+
+_log = logging.getLogger("sparring")
+
+
+def held_out_seed(seed: int) -> int:
+    """Not the seed with which a run of that number trained."""
+    return (seed + 1_000_003) % 2**31
+
+
+def play(
+    environment: Environment,
+    models: Mapping[str, Model],
+    seed: int,
+    rng: np.random.Generator | None = None,
+) -> Iterator[Tick]:
+    """Every tick of an endless game: greedy, or with `rng` as the policies draw."""
+    tick, step, checked = environment.reset(seed), 0, set()
+    while True:
+        actions: dict[str, Floats] = {}
+        for name, events in tick.items():
+            if name not in checked:
+                require_policy("The run", models, name, environment.specs[name])
+                checked.add(name)
+            model = models[name]
+            screen_outcomes(events.outcomes, model.spec, step)
+            if len(events.requests.slots):
+                screen_requests(events.requests, model.spec, step)
+                raw = model.choose(events.requests.observations, rng)
+                actions[name] = model.spec.game_actions(raw)
+        yield tick
+        tick, step = environment.step(actions), step + 1
+
+
+def evaluate(
+    environment: Environment,
+    models: Mapping[str, Model],
+    episodes: int,
+    seed: int,
+    metric: RewardMetric | None = None,
+) -> dict[str, Score]:
+    """Each behaviour's first `episodes` to begin. The first to end would favour short ones."""
+    samples: dict[str, _Sample] = {}
+    for number, tick in enumerate(play(environment, models, seed)):
+        news = False
+        for name, events in tick.items():
+            if name not in samples:
+                tracker = EpisodeTracker(metric, partial(environment.seats, name))
+                samples[name] = _Sample(tracker, episodes)
+            sample = samples[name]
+            sample.tracker.ticks = number
+            news |= sample.take(sample.tracker.add(events.outcomes))
+            if len(events.cancelled):
+                sample.tracker.cancel(events.cancelled)
+            sample.last_seen = number
+        if number % 1000 == 999:
+            news |= any([sample.cut_endless(number) for sample in samples.values()])  # noqa: C419
+        if news and all(sample.is_complete(number) for sample in samples.values()):
+            break
+    scores = {name: sample.score() for name, sample in samples.items() if sample.found}
+    if not scores:
+        raise GameError("No actor finished an episode, so there is nothing to score.")
+    return scores
+
+
+def score_policy(
+    policy: Policy, episodes: int, seed: int, game: str | None = None
+) -> dict[str, Score]:
+    """Greedy play by behaviour, on episodes that training with `seed` never saw."""
+    metric = REWARD_METRICS.get(policy.settings().reward_metric or "")
+    with policy.open_game(game) as environment:
+        return evaluate(environment, policy.models, episodes, held_out_seed(seed), metric)
+
+
+def pooled(scores: Mapping[str, Score]) -> Score:
+    """As if all the behaviours' episodes were one sample."""
+    counts = [score.episodes for score in scores.values()]
+    means, deviations, lengths = np.array(
+        [(score.mean_return, score.std_return, score.mean_length) for score in scores.values()]
+    ).T
+    mean = float(np.average(means, weights=counts))
+    variance = np.average(deviations**2 + (means - mean) ** 2, weights=counts)
+    return Score(
+        mean, float(variance**0.5), float(np.average(lengths, weights=counts)), sum(counts)
+    )
+
+
+class _Sample:
+    """The earliest episodes of one behaviour."""
+
+    def __init__(self, tracker: EpisodeTracker, wanted: int) -> None:
+        self.tracker = tracker
+        self.found: list[tuple[float, float, float]] = []
+        self.last_seen = 0
+        self._wanted = wanted
+        self._warned = False
+
+    def take(self, finished: Finished | None) -> bool:
+        if finished:
+            self.found += zip(finished.starts, finished.returns, finished.lengths, strict=True)
+        return finished is not None
+
+    def cut_endless(self, tick: int) -> bool:
+        self.tracker.ticks = tick
+        if self.take(self.tracker.cut(MAX_EPISODE_TICKS)) and not self._warned:
+            _log.warning(
+                "An episode had not ended after %s steps, and was scored there.",
+                f"{MAX_EPISODE_TICKS:,}",
+            )
+            self._warned = True
+        return self._warned or self._is_gone(tick)
+
+    def is_complete(self, tick: int) -> bool:
+        if len(self.found) < self._wanted:
+            return self._is_gone(tick)
+        self._keep_earliest()
+        return self.found[-1][0] < self.tracker.earliest_open
+
+    def score(self) -> Score:
+        self._keep_earliest()
+        _, returns, lengths = np.array(self.found).T
+        return Score(
+            float(returns.mean()), float(returns.std()), float(lengths.mean()), len(returns)
+        )
+
+    def _is_gone(self, tick: int) -> bool:
+        return tick - self.last_seen > MAX_EPISODE_TICKS
+
+    def _keep_earliest(self) -> None:
+        self.found.sort()
+        del self.found[self._wanted :]

@@ -1,0 +1,109 @@
+"""Gives each behaviour of a game its learner: a new one, or the one in a checkpoint."""
+
+import logging
+from collections import Counter
+from collections.abc import Callable
+from difflib import SequenceMatcher
+
+import numpy as np
+
+from sparring.contract import Environment
+from sparring.engines.architecture import Architecture
+from sparring.errors import InputError, suggestion
+from sparring.runs.episodes import EpisodeTracker, RewardMetric
+from sparring.runs.learners import Learner, learner_class
+from sparring.runs.networks import architecture_for
+from sparring.runs.plugins import plugin_for
+from sparring.runs.policy import open_checkpoint, require_fit
+from sparring.settings.declarations import Settings
+from sparring.storage import State
+
+_LEAST_SIMILARITY = 0.6
+
+_log = logging.getLogger("sparring")
+
+
+class BehaviorLearners:
+    def __init__(
+        self,
+        settings: Settings,
+        metric: RewardMetric | None,
+        environment: Callable[[], Environment],
+        saved: State | None,
+    ) -> None:
+        self._settings = settings
+        self._metric = metric
+        self._environment = environment
+        self.learners: dict[str, Learner] = {}
+        for name, state in saved["learners"].items() if saved else ():
+            architecture = Architecture.from_dict(state["trainer"]["model"]["architecture"])
+            self._add(name, architecture).load_state(state)
+
+    def learner_for(self, name: str) -> Learner:
+        spec, settings = self._environment().specs[name], self._settings.of(name)
+        if name in self.learners:
+            require_fit(name, self.learners[name].model.spec, spec)
+            return self.learners[name]
+        for section in self._unmatched() if name not in self._settings.behaviors else ():
+            if _is_misspelling(section, name):
+                raise InputError(
+                    f"The game has no behaviour '{section}'. Did you mean '{name}'? If both "
+                    f"exist, give '{name}' a section of its own under behaviors."
+                )
+        learner = self._add(name, architecture_for(spec, settings))
+        if settings.init_from:
+            learner.start_from(_saved_model(settings.init_from, name))
+        return learner
+
+    def check_sections(self) -> None:
+        """Only in an external game, such as Unity's, can an absent behaviour still come."""
+        for name in self._unmatched():
+            specs = self._environment().specs
+            present = ", ".join(specs) or "none yet"
+            problem = f"The game has no behaviour '{name}' (it has: {present})."
+            problem += suggestion(name, specs.keys() - self._settings.behaviors.keys())
+            if not plugin_for(self._settings.game).external:
+                raise InputError(problem)
+            _log.warning("%s Its settings will apply if it appears.", problem)
+
+    def _unmatched(self) -> list[str]:
+        known = {*self._environment().specs, *self.learners}
+        return [name for name in self._settings.behaviors if name not in known]
+
+    def _add(self, name: str, architecture: Architecture) -> Learner:
+        settings = self._settings
+        entropy = [settings.seed, *name.encode(errors="replace")]
+        seed = int(np.random.SeedSequence(entropy).generate_state(1, np.uint64)[0] >> np.uint64(1))
+        tracker = EpisodeTracker(self._metric, lambda: self._environment().seats(name))
+        own = settings.of(name)
+        learner = learner_class(architecture)(
+            architecture, own, tracker, seed, settings.steps, self._progress
+        )
+        choice = learner.model.engine_choice
+        _log.info("%s: %s on the %s engine. %s", name, own.algo, choice.name, choice.reason)
+        self.learners[name] = learner
+        return learner
+
+    def _progress(self) -> float:
+        return sum(each.steps for each in self.learners.values()) / self._settings.steps
+
+
+def _is_misspelling(section: str, name: str) -> bool:
+    """A slip in case or in one small letter. Enemy2 and EnemyB are kin of Enemy1, not slips."""
+    if section.casefold() == name.casefold():
+        return True
+    letters = Counter(section)
+    letters.subtract(name)
+    marks = [
+        [each for each in text if each.isupper() or each.isdigit()] for text in (section, name)
+    ]
+    near = SequenceMatcher(None, name, section).ratio() >= _LEAST_SIMILARITY
+    return near and marks[0] == marks[1] and sum(map(abs, letters.values())) <= 1
+
+
+def _saved_model(run: str, behavior: str) -> State:
+    learners = open_checkpoint(run).state["learners"]
+    if behavior not in learners and len(learners) != 1:
+        raise InputError(f"{run} has no behaviour '{behavior}'.{suggestion(behavior, learners)}")
+    model: State = (learners.get(behavior) or next(iter(learners.values())))["trainer"]["model"]
+    return model

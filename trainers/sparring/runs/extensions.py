@@ -1,0 +1,88 @@
+"""How the parts of Sparring itself join the training loop, which knows none of them by name."""
+
+import math
+from abc import ABC, abstractmethod
+from typing import Protocol
+
+from sparring.contract import Environment
+from sparring.runs.callbacks import Callback, Score
+from sparring.runs.episodes import Finished, RewardMetric
+from sparring.runs.learners import Learner
+from sparring.settings.declarations import Settings
+from sparring.storage import State
+
+
+class LoopHandle(Protocol):
+    """All that an extension may see of the loop, and ask of it."""
+
+    settings: Settings
+    game: Environment
+    environment: Environment
+    """What the learners see. An extension may wrap it when it is attached."""
+    metric: RewardMetric | None
+    steps: int
+    learners: dict[str, Learner]
+
+    @property
+    def seconds(self) -> float: ...
+
+    def game_seed(self) -> int: ...
+
+    def description(self) -> State: ...
+
+    def request_evaluation(self) -> None: ...
+
+    def request_checkpoint(self) -> None: ...
+
+    def request_reset(self) -> None: ...
+
+
+class Extension(Callback):
+    """A part of Sparring itself that reaches into the loop, and may keep state in checkpoints."""
+
+    name = ""
+    """The key of its state. An extension without one keeps none."""
+
+    def attach(self, loop: LoopHandle) -> None:
+        """After `load_state`, and before the game's first reset."""
+
+    def on_start(self) -> None:
+        """The folder is now ours, and the first behaviours have their learners."""
+
+    def on_episodes(self, behavior: str, finished: Finished) -> None:
+        """In the tick in which they end."""
+
+    def on_heartbeat(self) -> None:
+        """About ten times a second, between ticks."""
+
+    def on_housekeeping(self) -> float:
+        """Between ticks. Returns how many more decisions may pass before the next call."""
+        return math.inf
+
+    def metrics(self, behavior: str) -> dict[str, float]:
+        """More for the behaviour's next row of metrics."""
+        return {}
+
+    def on_checkpoint(self, last: bool) -> None:
+        """The checkpoint is safely written."""
+
+    def state(self) -> State:
+        return {}
+
+    def load_state(self, state: State) -> None:
+        """When a run resumes."""
+
+    def close(self) -> None:
+        """However the run ends."""
+
+
+class BaseEvaluator(Extension, ABC):
+    """The one extension that scores the learners when the loop asks."""
+
+    @property
+    @abstractmethod
+    def best_return(self) -> float | None: ...
+
+    @abstractmethod
+    def evaluate(self) -> tuple[dict[str, Score], bool]:
+        """The scores, and whether the training game was borrowed."""

@@ -1,0 +1,106 @@
+"""Joins self-play to the training loop, and to its evaluations."""
+
+import numpy as np
+
+from sparring.contract import Environment, Floats, Observations, Tick
+from sparring.errors import DivergedError, InputError
+from sparring.evaluation.evaluator import Evaluator, packed_models
+from sparring.runs.callbacks import Score
+from sparring.runs.episodes import Finished
+from sparring.runs.extensions import Extension, LoopHandle
+from sparring.runs.folder import RunFolder
+from sparring.selfplay.league import League
+from sparring.selfplay.moves import random_moves
+from sparring.selfplay.opposed import Opposed
+from sparring.selfplay.referee import Match
+from sparring.selfplay.snapshots import drop_snapshots_after, write_snapshot
+from sparring.settings.declarations import Settings
+from sparring.storage import State
+
+
+def uses_self_play(settings: Settings) -> bool:
+    return any(each.self_play for each in (settings, *settings.behaviors.values()))
+
+
+class SelfPlay(Extension):
+    name = "self_play"
+
+    def __init__(self, folder: RunFolder) -> None:
+        self._folder = folder
+        self._saved: State | None = None
+
+    def attach(self, loop: LoopHandle) -> None:
+        self._loop = loop
+        self._league = League(loop.environment, loop.settings, loop.learners, self._write_snapshot)
+        self._league.steps = loop.steps
+        if self._saved:
+            self._league.load_state(self._saved)
+            self._saved = None
+        loop.environment = self._league
+
+    def on_start(self) -> None:
+        drop_snapshots_after(self._folder, self._loop.steps)
+
+    def metrics(self, behavior: str) -> dict[str, float]:
+        pool = self._league.pools.get(behavior)
+        return {"elo": pool.latest.rating} if pool else {}
+
+    def on_checkpoint(self, last: bool) -> None:
+        if last:
+            self._write_snapshot()
+
+    def state(self) -> State:
+        return self._league.state()
+
+    def load_state(self, state: State) -> None:
+        self._saved = state
+
+    def _write_snapshot(self) -> None:
+        loop = self._loop
+        models = {name: learner.model.state() for name, learner in loop.learners.items()}
+        for model in models.values():
+            if not all(np.isfinite(array).all() for array in model["parameters"].values()):
+                raise DivergedError
+        write_snapshot(self._folder, loop.steps, packed_models(loop, loop.steps, models))
+
+
+class SelfPlayEvaluator(Evaluator):
+    """Against random play, because against itself a good policy scores as a bad one does."""
+
+    def attach(self, loop: LoopHandle) -> None:
+        if loop.settings.target_score is not None and not loop.settings.test_every:
+            raise InputError(
+                "Under self-play, target_score is a return against random play, which only "
+                "evaluations measure. Set test_every too."
+            )
+        super().attach(loop)
+
+    def on_episodes(self, behavior: str, finished: Finished) -> None:
+        """Returns against the pool say nothing of the target."""
+
+    def evaluate(self) -> tuple[dict[str, Score], bool]:
+        if self._copy is None:
+            game = self._open_copy() if self._open_copy else self._loop.game
+            self._copy = _AgainstRandom(game, self._loop.settings)
+        scores, _ = super().evaluate()
+        return scores, self._open_copy is None
+
+
+class _AgainstRandom(Opposed):
+    """The policy moves on to the next team whenever matches end."""
+
+    def __init__(self, game: Environment, settings: Settings) -> None:
+        super().__init__(game, lambda name: settings.of(name).self_play)
+
+    def reset(self, seed: int) -> Tick:
+        self._rng, self._home = np.random.default_rng(seed), 0
+        return super().reset(seed)
+
+    def _deal(self, count: int) -> tuple[int, int]:
+        return self._home, 0
+
+    def _oppose(self, behavior: str, tag: int, seen: Observations) -> Floats:
+        return random_moves(self.specs[behavior], seen, self._rng)
+
+    def _record(self, matches: list[Match]) -> None:
+        self._home = (self._home + 1) % len(self.referee.teams)

@@ -1,0 +1,138 @@
+"""The game as self-play's learners see it: one team of each match, against past snapshots."""
+
+from collections.abc import Callable, Mapping
+
+import numpy as np
+
+from sparring.contract import Environment, Floats, Ints, Observations, Tick
+from sparring.runs.learners import Learner
+from sparring.selfplay.moves import random_moves
+from sparring.selfplay.opposed import Opposed
+from sparring.selfplay.pool import Opponent, Player, Pool
+from sparring.selfplay.ratings import elo_change
+from sparring.selfplay.referee import Match
+from sparring.settings.declarations import Settings
+from sparring.storage import State
+
+ERRATIC_CHANCE = 0.6
+
+
+class League(Opposed):
+    """The home team learns. A match's tag names its cast: the opponent for each behaviour."""
+
+    _ONE_SIDED = (
+        "Self-play needs two teams, and this game has only one among the behaviours with "
+        "self_play. Train without it, give the sides different teams (Team Id in Unity), or turn "
+        "it on for the other side's behaviour too."
+    )
+
+    def __init__(
+        self,
+        game: Environment,
+        settings: Settings,
+        learners: Mapping[str, Learner],
+        on_snapshot: Callable[[], None],
+    ) -> None:
+        super().__init__(game, lambda name: settings.of(name).self_play)
+        self.pools: dict[str, Pool] = {}
+        self._settings = settings
+        self._learners = learners
+        self._on_snapshot = on_snapshot
+        self._rng = np.random.default_rng([settings.seed, 3])
+        self._casts: dict[int, dict[str, Opponent]] = {}
+        self._turn = self._turn_began = 0
+
+    def step(self, actions: Mapping[str, Floats]) -> Tick:
+        for name, learner in self._learners.items():
+            if learner.settings.self_play and self._pool(name).is_due(learner.steps):
+                self._on_snapshot()
+                self.pools[name].add(learner.model, learner.steps)
+        return super().step(actions)
+
+    def state(self) -> State:
+        return {
+            "pools": {name: pool.state() for name, pool in self.pools.items()},
+            "turn": [self._turn, self._turn_began],
+            "random": self._rng.bit_generator.state,
+        }
+
+    def load_state(self, state: State) -> None:
+        for name, pool in state["pools"].items():
+            self._pool(name).load_state(pool)
+        self._turn, self._turn_began = state["turn"]
+        self._rng.bit_generator.state = state["random"]
+
+    def _pool(self, name: str) -> Pool:
+        if name not in self.pools:
+            self.pools[name] = Pool(self._settings.of(name), self._settings.steps)
+        return self.pools[name]
+
+    def _deal(self, count: int) -> tuple[Ints | int, int]:
+        teams, turn = self.referee.teams, self._team_in_turn()
+        if not self.referee.knows_arenas:
+            return turn, self._cast_tag()
+        alike = np.array([team for team, members in enumerate(teams) if members == teams[turn]])
+        return alike[self._rng.integers(len(alike), size=count)], self._cast_tag()
+
+    def _team_in_turn(self) -> int:
+        """A team whose behaviours are all past their `max_steps` gives up its turn."""
+        teams, learners = self.referee.teams, self._learners
+        steps = sum(each.steps for each in learners.values() if each.settings.self_play)
+        for _ in teams:
+            members = teams[self._turn % len(teams)]
+            length = min(self._pool(name).team_change for name in members)
+            learning = any(name not in learners or learners[name].learning for name in members)
+            if learning and steps - self._turn_began < length:
+                break
+            self._turn, self._turn_began = self._turn + 1, steps
+        return self._turn % len(teams)
+
+    def _cast_tag(self) -> int:
+        """Matches with the same cast share a tag, and so a forward pass."""
+        cast = {name: pool.opponent(self._rng) for name, pool in self.pools.items()}
+        for tag, known in self._casts.items():
+            if known == cast:
+                return tag
+        playing, new_tag = set(self.referee.open_tags().tolist()), max(self._casts, default=0) + 1
+        self._casts = {tag: known for tag, known in self._casts.items() if tag in playing}
+        self._casts[new_tag] = cast
+        return new_tag
+
+    def _opponent(self, behavior: str, tag: int) -> Opponent:
+        return self._casts[tag].get(behavior) or Opponent(self._pool(behavior).latest)
+
+    def _oppose(self, behavior: str, tag: int, seen: Observations) -> Floats:
+        player, erratic = self._opponent(behavior, tag)
+        model = player.model or self._learners[behavior].model
+        pool, moves = self.pools[behavior], model.choose(seen, self._rng)
+        pool.decisions += len(moves)
+        # A Q network has no draw of its own.
+        least = pool.settings.epsilon_end if model.architecture.kind == "q" else 0.0
+        if chance := ERRATIC_CHANCE if erratic else least:
+            rows = (self._rng.random(len(moves)) < chance).nonzero()[0]
+            if len(rows):
+                moves[rows] = random_moves(model.spec, seen.take(rows), self._rng)
+        return moves
+
+    def _record(self, matches: list[Match]) -> None:
+        """A side's rating is its players' mean. A player on both sides gains what it loses."""
+        teams = self.referee.teams
+        for match in matches:
+            rivals = set().union(*teams[: match.home], *teams[match.home + 1 :])
+            home = [self._pool(name).latest for name in sorted(teams[match.home])]
+            opponents = [self._opponent(name, match.tag) for name in sorted(rivals)]
+            if any(opponent.erratic for opponent in opponents):
+                continue  # Easy wins would raise the rating for ever, with no gain in skill.
+            rules = self._settings.of(min(teams[match.home]))
+            if match.timed_out and not rules.rate_time_outs:
+                continue
+            away = [opponent.player for opponent in opponents]
+            change = elo_change(_rating(home), _rating(away), match.score, rules.elo_k_factor)
+            for player in {*home} - {*away}:
+                player.rating += change
+            for player in {*away} - {*home}:
+                player.rating -= change
+
+
+def _rating(side: list[Player]) -> float:
+    return sum(player.rating for player in side) / len(side)

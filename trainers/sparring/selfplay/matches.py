@@ -1,0 +1,142 @@
+"""Plays one policy against another, or against random play, on every side in turn."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from operator import attrgetter
+from statistics import fmean, pstdev
+from typing import Any
+
+import numpy as np
+
+from sparring.contract import Environment, Floats, Ints, Observations, Tick
+from sparring.errors import GameError
+from sparring.evaluation.scoring import MAX_EPISODE_TICKS, play
+from sparring.models.model import Model
+from sparring.runs.plugins import plugin_for
+from sparring.runs.policy import Policy, require_policy
+from sparring.selfplay.moves import random_moves
+from sparring.selfplay.opposed import Opposed
+from sparring.selfplay.ratings import score_interval
+from sparring.selfplay.referee import Match
+
+
+@dataclass(frozen=True)
+class Series:
+    matches: list[Match]
+
+    def count(self, score: float) -> int:
+        return sum(match.score == score for match in self.matches)
+
+    @property
+    def score(self) -> float:
+        return fmean(match.score for match in self.matches)
+
+    def summary(self) -> dict[str, Any]:
+        total, returns = len(self.matches), [match.mean_return for match in self.matches]
+        wins, draws, losses = map(self.count, (1.0, 0.5, 0.0))
+        return {
+            "wins": wins,
+            "draws": draws,
+            "losses": losses,
+            "win_rate": wins / total,
+            "draw_rate": draws / total,
+            "loss_rate": losses / total,
+            "score": self.score,
+            "interval": score_interval(self.score, total),
+            "mean_return": fmean(returns),
+            "std_return": pstdev(returns),
+            "mean_length": fmean(match.mean_length for match in self.matches),
+            "episodes": total,
+        }
+
+
+def open_for_matches(policy: Policy, game: str | None, matches: int) -> Environment:
+    """With as many copies of its own game as the run trained on, if there is use for them."""
+    settings = policy.settings()
+    several = game is None and not plugin_for(settings.game).external
+    copies = min(settings.num_envs, max(1, matches // 2)) if several else 1
+    return policy.open_game(game, num_envs=copies)
+
+
+def play_series(
+    game: Environment,
+    models: Mapping[str, Model],
+    opponents: Mapping[str, Model] | None,
+    matches: int,
+    seed: int,
+    opening: int = 0,
+) -> Series:
+    """Greedy, after each actor's `opening` random moves. With no `opponents`, they are random.
+
+    Every side starts from the same seed, so luck that favours a side favours both in turn.
+    """
+    fixture = _Fixture(game, opponents, opening)
+    played: list[Match] = []
+    while len(played) < matches:
+        ticks = play(fixture, models, seed)
+        next(ticks)
+        wanted = -((len(played) - matches) // (len(fixture.referee.teams) - fixture.home))
+        found, waited = 0, 0
+        while not fixture.has_first(wanted):
+            next(ticks)
+            waited = waited + 1 if found == min(wanted, len(fixture.matches)) else 0
+            found = min(wanted, len(fixture.matches))
+            if waited > MAX_EPISODE_TICKS:
+                raise GameError(
+                    f"A match had not ended after {MAX_EPISODE_TICKS:,} steps. Give the game a "
+                    "time limit."
+                )
+        played += fixture.matches[:wanted]
+        fixture.home += 1
+    return Series(played)
+
+
+class _Fixture(Opposed):
+    """Tags count the matches as they begin."""
+
+    def __init__(
+        self, game: Environment, opponents: Mapping[str, Model] | None, opening: int
+    ) -> None:
+        super().__init__(game)
+        self.home = 0
+        self.matches: list[Match] = []
+        self._opponents = opponents
+        self._opening = opening
+        self._checked: set[str] = set()
+
+    def reset(self, seed: int) -> Tick:
+        self._rng, self._begun, self.matches = np.random.default_rng(seed), 0, []
+        return super().reset(seed)
+
+    def has_first(self, count: int) -> bool:
+        """Whether `matches` starts with the first to begin. The first to end are the short ones."""
+        if len(self.matches) < count:
+            return False
+        self.matches.sort(key=attrgetter("tag"))
+        del self.matches[count:]
+        return bool((self.referee.open_tags() > self.matches[-1].tag).all())
+
+    def _deal(self, count: int) -> tuple[int, Ints]:
+        self._begun += count
+        return self.home, np.arange(self._begun - count, self._begun)
+
+    def _answer(self, name: str, home_actions: Floats | None) -> Floats:
+        requests, home_rows, away_rows, tags = self._asked[name]
+        self._asked[name] = requests, home_rows, away_rows, np.zeros_like(tags)  # One batch.
+        actions, spec = super()._answer(name, home_actions), self.specs[name]
+        early = self.referee.moves(name, requests.slots) <= self._opening
+        if early.any():
+            seen = requests.observations.take(early)
+            actions[early] = spec.game_actions(random_moves(spec, seen, self._rng))
+        return actions
+
+    def _oppose(self, behavior: str, tag: int, seen: Observations) -> Floats:
+        if self._opponents is None:
+            return random_moves(self.specs[behavior], seen, self._rng)
+        if behavior not in self._checked:
+            require_policy("The opponent", self._opponents, behavior, self.specs[behavior])
+            self._checked.add(behavior)
+        return self._opponents[behavior].choose(seen)
+
+    def _record(self, matches: list[Match]) -> None:
+        self.matches += matches

@@ -1,0 +1,136 @@
+"""A game seen from the home teams alone. The other teams are played out of sight."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Mapping
+
+import numpy as np
+
+from sparring.contract import (
+    Environment,
+    Events,
+    Floats,
+    Ints,
+    Observations,
+    Outcomes,
+    Requests,
+    Tick,
+)
+from sparring.envs.wrapper import Wrapper
+from sparring.errors import InputError
+from sparring.experience.screening import screen_outcomes, screen_requests
+from sparring.selfplay.moves import random_moves
+from sparring.selfplay.referee import Match, Referee
+
+_SEARCH_TICKS = 500
+
+
+class Opposed(Wrapper):
+    """A behaviour that is not `contested` passes through, and has no part in the matches."""
+
+    _ONE_SIDED = "A match needs two teams, and this game has only one."
+
+    def __init__(
+        self, environment: Environment, contested: Callable[[str], bool] = lambda _: True
+    ) -> None:
+        super().__init__(environment)
+        self.referee = Referee(environment)
+        self.steps = 0
+        """The home teams' decisions, by which errors tell the time."""
+        self._contested = contested
+        self._asked: dict[str, tuple[Requests, Ints, Ints, Ints]] = {}
+        self._blank: dict[str, tuple[Outcomes, Requests]] = {}
+
+    @abstractmethod
+    def _deal(self, count: int) -> tuple[Ints | int, Ints | int]:
+        """The home teams and the tags of so many matches that begin now."""
+
+    @abstractmethod
+    def _oppose(self, behavior: str, tag: int, seen: Observations) -> Floats:
+        """The other teams' moves in the matches with this tag, before `Spec.game_actions`."""
+
+    @abstractmethod
+    def _record(self, matches: list[Match]) -> None:
+        """These have just ended."""
+
+    def reset(self, seed: int) -> Tick:
+        tick = self.environment.reset(seed)
+        if not self._has_two_teams():
+            self._search_for_second_team(tick, seed)
+            tick = self.environment.reset(seed)
+        self.referee.forget_matches()
+        return self._home_part(tick)
+
+    def step(self, actions: Mapping[str, Floats]) -> Tick:
+        everyone = dict(actions)
+        for name in self._asked:
+            everyone[name] = self._answer(name, actions.get(name))
+        return self._home_part(self.environment.step(everyone))
+
+    def _answer(self, name: str, home_actions: Floats | None) -> Floats:
+        requests, home_rows, away_rows, tags = self._asked[name]
+        spec = self.specs[name]
+        actions = np.empty((len(requests.slots), spec.action_size), np.float32)
+        if len(home_rows):
+            actions[home_rows] = home_actions
+        if len(away_rows):
+            screen_requests(requests, spec, self.steps)
+            distinct = dict.fromkeys(tags.tolist())
+            for tag in distinct:
+                rows = away_rows if len(distinct) == 1 else away_rows[tags == tag]
+                seen = requests.observations
+                seen = seen if len(rows) == len(actions) else seen.take(rows)
+                actions[rows] = spec.game_actions(self._oppose(name, tag, seen))
+        return actions
+
+    def _home_part(self, tick: Tick) -> Tick:
+        referee, shown, self._asked = self.referee, dict(tick), {}
+        contested = [(name, events) for name, events in tick.items() if self._contested(name)]
+        for name, events in contested:
+            if name not in self._blank:
+                spec = self.specs[name]
+                self._blank[name] = Outcomes.empty(spec), Requests.empty(spec)
+            outcomes, (no_outcomes, no_requests) = events.outcomes, self._blank[name]
+            rows = referee.settle(name, outcomes)
+            if len(rows) < len(outcomes.slots):
+                screen_outcomes(outcomes, self.specs[name], self.steps)
+                outcomes = outcomes.take(rows) if len(rows) else no_outcomes
+            self.steps += len(rows)
+            shown[name] = Events(outcomes, no_requests, referee.cancel(name, events.cancelled))
+        if matches := referee.take_finished():
+            self._record(matches)
+
+        asking = [
+            (name, events.requests) for name, events in contested if len(events.requests.slots)
+        ]
+        begun = [tables for name, each in asking if len(tables := referee.admit(name, each.slots))]
+        if begun:
+            tables = np.concatenate(begun)
+            referee.deal(tables, *self._deal(len(tables)))
+        for name, requests in asking:
+            home_rows, away_rows, tags = referee.split(name, requests.slots)
+            self._asked[name] = requests, home_rows, away_rows, tags
+            if len(home_rows):
+                shown[name].requests = requests.take(home_rows) if len(away_rows) else requests
+        return shown
+
+    def _has_two_teams(self) -> bool:
+        for name in filter(self._contested, self.specs):
+            self.referee.look_at_seats(name)
+        return len(self.referee.teams) > 1
+
+    def _search_for_second_team(self, tick: Tick, seed: int) -> None:
+        """Unity tells of a team only once it has asked for a decision."""
+        rng = np.random.default_rng(seed)
+        for step in range(_SEARCH_TICKS):
+            actions = {}
+            for name, events in tick.items():
+                spec, requests = self.specs[name], events.requests
+                if len(requests.slots):
+                    screen_requests(requests, spec, step)
+                    actions[name] = spec.game_actions(
+                        random_moves(spec, requests.observations, rng)
+                    )
+            tick = self.environment.step(actions)
+            if self._has_two_teams():
+                return
+        raise InputError(self._ONE_SIDED)

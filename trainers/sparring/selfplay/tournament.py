@@ -1,0 +1,80 @@
+"""Every snapshot of a run against every other."""
+
+import json
+import logging
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+from itertools import combinations
+
+import numpy as np
+
+from sparring.errors import InputError
+from sparring.evaluation.scoring import held_out_seed
+from sparring.runs.folder import RunFolder
+from sparring.runs.policy import Policy, load
+from sparring.selfplay.matches import open_for_matches, play_series
+from sparring.selfplay.ratings import fit_ratings
+from sparring.selfplay.snapshots import snapshot_files
+from sparring.storage import DamagedError, write_atomically
+
+_log = logging.getLogger("sparring")
+
+
+@dataclass(frozen=True)
+class Standing:
+    step: int
+    rating: float
+    score: float
+    """The mean over all its matches."""
+    file: str
+    """From the run's folder, so that the run can move."""
+
+
+def hold_tournament(
+    folder: RunFolder, matches: int, seed: int, opening: int, game: str | None = None
+) -> list[Standing]:
+    """Best first, as saved in the run. The earliest snapshot is rated `initial_elo`."""
+    entrants = _entrants(folder)
+    pairs = list(combinations(range(len(entrants)), 2))
+    _log.info("Playing %s matches among %s snapshots.", f"{len(pairs) * matches:,}", len(entrants))
+    points = np.zeros((len(entrants), len(entrants)))
+    with open_for_matches(entrants[-1], game, matches) as environment:
+        for number, (one, other) in enumerate(pairs):
+            sides, own_seed = (entrants[one].models, entrants[other].models), seed + number
+            score = play_series(
+                environment, *sides, matches, held_out_seed(own_seed), opening
+            ).score
+            points[one, other], points[other, one] = score * matches, (1 - score) * matches
+    first = entrants[-1].settings().of(entrants[-1].behaviors[0]).initial_elo
+    ratings, scores = (
+        first + fit_ratings(points),
+        points.sum(axis=1) / (points + points.T).sum(axis=1),
+    )
+    standings = [
+        Standing(each.steps, round(rating, 1), score, each.path.relative_to(folder.path).as_posix())
+        for each, rating, score in zip(entrants, ratings.tolist(), scores.tolist(), strict=True)
+    ]
+    standings.sort(key=lambda standing: (standing.rating, standing.step), reverse=True)
+    text = json.dumps([asdict(standing) for standing in standings], indent=2)
+    write_atomically(folder.tournament, text.encode())
+    return standings
+
+
+def _entrants(folder: RunFolder) -> list[Policy]:
+    if not folder.path.is_dir():
+        raise InputError(f"There is no run in {folder.path}. Name a run's folder.")
+    found = []
+    for path in snapshot_files(folder).values():
+        try:
+            with suppress(FileNotFoundError):  # Training has moved on and thinned it out.
+                found.append(load(path))
+        except DamagedError as error:
+            _log.warning("%s It is left out.", error)
+    # In Unity a behaviour may have appeared only after the first snapshots.
+    entrants = [each for each in found if each.models.keys() == found[-1].models.keys()]
+    if len(entrants) < 2:
+        raise InputError(
+            f"A tournament needs two snapshots, and {folder.path} has {len(entrants)}. "
+            "Training with --self-play makes them."
+        )
+    return entrants

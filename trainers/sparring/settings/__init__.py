@@ -1,0 +1,1 @@
+"""The settings of a run: their declarations, defaults, files and presets."""

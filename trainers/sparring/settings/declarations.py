@@ -1,0 +1,326 @@
+"""Every setting of a run. Flags, config keys, `train()` keywords and the manual come from here."""
+
+from collections.abc import Sequence
+from decimal import Decimal, InvalidOperation
+from os import PathLike, fspath
+from typing import Annotated, Any, Literal, TypeAlias
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, JsonValue
+
+
+def _number(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError("it must be a number")
+    return value
+
+
+def _whole(value: Any) -> Any:
+    """`5e5` and `1_000_000` are whole numbers too."""
+    if isinstance(value, str):
+        try:
+            number = Decimal(value)
+        except InvalidOperation:
+            return value
+        if number.is_finite() and number.adjusted() < 30 and number == int(number):
+            return int(number)
+    return _number(value)
+
+
+def _several(value: Any) -> Any:
+    if isinstance(value, str):
+        return value.replace(",", " ").split()
+    return value if isinstance(value, Sequence) else [value]
+
+
+def _text(value: Any) -> Any:
+    return fspath(value) if isinstance(value, PathLike) else value
+
+
+_MOST = 2**62
+Count: TypeAlias = Annotated[int, Field(ge=1, le=_MOST), BeforeValidator(_whole)]
+Whole: TypeAlias = Annotated[int, Field(ge=0, le=_MOST), BeforeValidator(_whole)]
+Number: TypeAlias = Annotated[float, BeforeValidator(_number)]
+Amount: TypeAlias = Annotated[float, Field(ge=0), BeforeValidator(_number)]
+Positive: TypeAlias = Annotated[float, Field(gt=0), BeforeValidator(_number)]
+Fraction: TypeAlias = Annotated[float, Field(ge=0, le=1), BeforeValidator(_number)]
+Text: TypeAlias = Annotated[str, BeforeValidator(_text)]
+
+Algorithm: TypeAlias = Literal["ppo", "dqn", "noisy-dqn", "nrowan", "reinforce"]
+Encoder: TypeAlias = Literal[
+    "auto", "nature_cnn", "simple", "resnet", "match3", "small", "fully_connected"
+]
+
+
+def setting(default: Any, description: str, most: int | None = None) -> Any:
+    return Field(default, description=description, le=most)
+
+
+class Group(BaseModel):
+    """Settings that belong together. Each group's docstring is its heading."""
+
+    model_config = ConfigDict(
+        extra="forbid",
+        frozen=True,
+        allow_inf_nan=False,
+        coerce_numbers_to_str=True,
+        defer_build=True,
+    )
+
+
+class RunSettings(Group):
+    """The run"""
+
+    game: Text | None = setting(None, "What to train on.")
+    out: Text | None = setting(None, "The run's folder. If unset, a new one under runs/.")
+    steps: Count = setting(100_000, "Decisions to train for, summed over all actors.")
+    seed: Whole = setting(0, "Seeds the weights, the exploration and the game.")
+    preset: Text | None = setting(None, "A named set of settings, under all that you give.")
+    checkpoint_every: Count | None = setting(
+        None, "Decisions between checkpoints. If unset, one is written each minute."
+    )
+    keep_checkpoints: Count = setting(3, "How many of the newest checkpoints stay; at least 2 do.")
+    log_episodes: bool = setting(False, "Write each episode's return to episodes.csv.")
+    test_every: Count | None = setting(
+        None, "Decisions between greedy evaluations. The best model evaluated is kept."
+    )
+    test_episodes: Count = setting(10, "Episodes in an evaluation.")
+    target_score: Number | None = setting(None, "Stop at this mean return in an evaluation.")
+    reward_metric: Literal["mean", "sum", "min", "max", "first"] | None = setting(
+        None, "Report one return per match, made so from its actors' returns. Learning ignores it."
+    )
+
+
+class GameSettings(Group):
+    """The game"""
+
+    num_envs: Count = setting(1, "Copies of the game.", 65_536)
+    workers: Whole = setting(0, "Processes to share the copies among. 0 plays them here.", 1024)
+    ray: Text | None = setting(None, "Host the workers on the Ray cluster at this address.")
+    frames: Count = setting(1, "Successive observations that the network sees at once.", 64)
+    game_args: dict[str, JsonValue] = setting(
+        {}, "Keyword arguments of a Python game, or public properties of a C# one."
+    )
+    atari: bool = setting(False, "Apply Gymnasium's Atari preprocessing.")
+    share: Literal["auto", "all", "team", "actor"] = setting(
+        "auto", "Which actors of a PettingZoo game share a policy."
+    )
+
+
+class ClassSettings(Group):
+    """C# and Python classes with the seven methods"""
+
+    type: Text | None = setting(None, "The C# class, if several fit.")
+    actors: Count | None = setting(None, "Actors in one copy of the game.", 1_000_000)
+    discrete: Annotated[tuple[Count, ...], BeforeValidator(_several)] | None = setting(
+        None, "The number of actions, or of each branch's actions."
+    )
+    continuous: Count | None = setting(None, "The number of continuous actions.", 100_000)
+    max_step_horizon: Count = setting(2048, "The time limit of an episode, in steps.")
+    runtime: Literal["auto", "dotnet", "mono"] = setting("auto", "What runs a C# game.")
+
+
+class UnitySettings(Group):
+    """Unity scenes"""
+
+    no_graphics: bool = setting(False, "Start players without a window. Cameras then see nothing.")
+    time_scale: Positive = setting(20.0, "Unity's Time.timeScale while training.")
+    base_port: Whole | None = setting(None, "The first port to listen on.", 65_535)
+    timeout_wait: Positive = setting(60.0, "Seconds to wait for a player.")
+    env_args: tuple[str, ...] = setting((), "More arguments for each player.")
+
+
+class LearningSettings(Group):
+    """Every algorithm"""
+
+    algo: Algorithm = setting("ppo", "The algorithm.")
+    engine: Literal["auto", "torch", "compiled"] = setting("auto", "What computes the network.")
+    device: Text = setting("cpu", "The torch engine's device, such as cuda or mps.")
+    num_layers: Whole = setting(2, "Hidden dense layers.", 256)
+    hidden_size: Count = setting(64, "Units in each.")
+    activation: Literal["tanh", "relu", "swish"] = setting("tanh", "What follows each.")
+    encoder: Encoder = setting("auto", "The convolutions that read images.")
+    normalize: bool = setting(True, "Standardise observations by their running statistics.")
+    optimizer: Literal["adam", "sgd", "momentum_sgd"] = setting("adam", "The optimiser.")
+    adam_epsilon: Positive = setting(1e-5, "Added to the divisor in Adam's step.")
+    learning_rate: Positive = setting(3e-4, "The optimiser's step size.")
+    final_learning_rate: Amount | None = setting(None, "Where it ends, if it is to change.")
+    schedule_steps: Count | None = setting(
+        None, "Decisions over which each final_ value is reached in a line. If unset, all of them."
+    )
+    max_grad_norm: Amount = setting(0.5, "Longer gradients are scaled down to this. 0 is off.")
+    gamma: Fraction = setting(0.99, "The discount for each step.")
+    reward_scale: Number = setting(1.0, "Multiplies rewards for learning, but not in reports.")
+    clip_rewards: bool = setting(False, "Hold rewards within ±1 for learning, but not in reports.")
+    buffer_size: Count = setting(
+        2048, "PPO and REINFORCE: the rollout, in decisions. DQN: transitions in the replay."
+    )
+    collect_episodes: Count | None = setting(
+        None, "Update after this many episodes, instead of after a number of decisions."
+    )
+    max_steps: Count | None = setting(
+        None, "This behaviour stops learning after so many decisions."
+    )
+    summary_every: Count | None = setting(
+        None, "Decisions between rows of metrics. If unset, a hundredth of the run."
+    )
+    init_from: Text | None = setting(None, "Start with the weights of this run or checkpoint.")
+
+
+class BatchSettings(Group):
+    """PPO and DQN"""
+
+    batch_size: Count = setting(64, "Rows in one optimiser step.", 2**24)
+
+
+class PolicySettings(Group):
+    """PPO and REINFORCE"""
+
+    entropy_weight: Amount = setting(0.0, "Entropy coefficient: higher keeps exploring longer.")
+    final_entropy_weight: Amount | None = setting(None, "Where it ends, if it is to change.")
+
+
+class PPOSettings(Group):
+    """PPO"""
+
+    rollout_per_actor: Whole = setting(
+        16,
+        "The rollout grows past buffer_size to give each actor this many decisions. "
+        "Setting buffer_size alone turns this off.",
+    )
+    epochs: Count = setting(10, "Passes over the rollout in one update.", 10_000)
+    gae_lambda: Fraction = setting(0.95, "GAE's lambda: higher trusts rewards over the critic.")
+    clip: Positive = setting(0.2, "How far one update may move an action's probability ratio.")
+    final_clip: Positive | None = setting(None, "Where it ends, if it is to change.")
+    clip_each_action: bool = setting(
+        True, "Clip each continuous value's and each branch's ratio apart, not their product."
+    )
+    value_weight: Amount = setting(0.5, "The weight of the critic's squared error.")
+    normalize_values: bool = setting(True, "Let the critic learn standardised returns.")
+    shared_critic: bool = setting(False, "Give the critic the actor's hidden layers.")
+    time_horizon: Count | None = setting(None, "Bootstrap advantages after this many steps.")
+
+
+class QSettings(Group):
+    """DQN, NoisyNet and NROWAN"""
+
+    train_every: Count = setting(4, "Decisions between rounds of updates.")
+    gradient_steps: Count = setting(1, "Updates in a round.")
+    warmup: Whole = setting(1000, "Decisions before the first update.")
+    target_update_every: Count = setting(100, "Updates between copies to the target network.")
+    loss: Literal["huber", "squared"] = setting("squared", "The loss on the TD error.")
+    double_q: bool = setting(True, "Double Q: online Q picks the next action, target Q values it.")
+    dueling: bool = setting(True, "Learn the state's value apart from the actions' advantages.")
+    n_step: Count = setting(5, "Rewards summed before bootstrapping.", 10_000)
+    normalize_rewards: bool = setting(True, "Learn in units of a typical reward, of any size.")
+    priority_exponent: Fraction = setting(0.0, "Above 0, replay is prioritised by TD error.")
+    priority_correction: Fraction = setting(0.4, "The importance exponent, which rises to 1.")
+
+
+class EpsilonSettings(Group):
+    """DQN"""
+
+    epsilon_start: Fraction = setting(1.0, "The first chance of a random action.")
+    epsilon_end: Fraction = setting(0.1, "The last.")
+    epsilon_steps: Whole = setting(10_000, "Decisions for the fall, for one drop, or for one 1/e.")
+    epsilon_schedule: Literal["linear", "exponential"] = setting("linear", "How it falls.")
+    epsilon_drop: Fraction | None = setting(None, "Fall by this much at a time instead.")
+
+
+class NoisySettings(Group):
+    """NoisyNet and NROWAN"""
+
+    noisy_convolutions: bool = setting(False, "Make the convolutions noisy too.")
+
+
+class NrowanSettings(Group):
+    """NROWAN"""
+
+    k_start: Amount = setting(0.0, "The noise penalty at the lower reward bound.")
+    k_end: Amount = setting(4.0, "The noise penalty at the upper one.")
+    reward_bounds: Annotated[tuple[Number, Number], BeforeValidator(_several)] | None = setting(
+        None, "The lowest and highest return. If unset, those seen so far."
+    )
+    k_timing: Literal["step", "episode_end"] = setting(
+        "step", "Penalise at every step, or only as an episode ends."
+    )
+
+
+class SelfPlaySettings(Group):
+    """Self-play"""
+
+    self_play: bool = setting(False, "Learn one side, against past snapshots on the others.")
+    save_steps: Count | None = setting(
+        None, "The learner's decisions between snapshots. If unset, a fiftieth of the run."
+    )
+    team_change: Count | None = setting(
+        None, "Its decisions before another team has a turn to learn. If unset, 5 x save_steps."
+    )
+    swap_steps: Count = setting(100, "An opponent's decisions before another is drawn.")
+    window: Count = setting(10, "How many of the newest snapshots opponents come from.", 10_000)
+    play_against_latest_model_ratio: Fraction = setting(
+        0.5, "The chance that the opponent is the present policy instead."
+    )
+    erratic_opponents: Fraction = setting(
+        0.6, "The share of opponents that make most moves at random. Their matches are not rated."
+    )
+    initial_elo: Number = setting(1200.0, "The rating to start from.")
+    elo_k_factor: Positive = setting(4.0, "The most that one match moves a rating.")
+    rate_time_outs: bool = setting(True, "Rate the matches that a time limit ends, too.")
+
+
+class BehaviorSettings(
+    SelfPlaySettings,
+    NrowanSettings,
+    NoisySettings,
+    EpsilonSettings,
+    QSettings,
+    PPOSettings,
+    PolicySettings,
+    BatchSettings,
+    LearningSettings,
+):
+    """How one behaviour learns."""
+
+
+class Settings(BehaviorSettings, UnitySettings, ClassSettings, GameSettings, RunSettings):
+    """A whole run. Behaviours with no section of their own learn by the top-level settings."""
+
+    behaviors: dict[str, BehaviorSettings] = {}
+
+    def of(self, behavior: str) -> BehaviorSettings:
+        return self.behaviors.get(behavior, self)
+
+
+RUN_GROUPS: tuple[type[Group], ...] = (RunSettings, GameSettings, ClassSettings, UnitySettings)
+_Q = (LearningSettings, BatchSettings, QSettings)
+ALGORITHM_GROUPS: dict[str, tuple[type[Group], ...]] = {
+    "ppo": (LearningSettings, BatchSettings, PolicySettings, PPOSettings),
+    "dqn": (*_Q, EpsilonSettings),
+    "noisy-dqn": (*_Q, NoisySettings),
+    "nrowan": (*_Q, NoisySettings, NrowanSettings),
+    "reinforce": (LearningSettings, PolicySettings),
+}
+GROUPS: tuple[type[Group], ...] = (
+    *dict.fromkeys(sum(ALGORITHM_GROUPS.values(), RUN_GROUPS)),
+    SelfPlaySettings,
+)
+ALGORITHM_GROUPS = {algo: (*groups, SelfPlaySettings) for algo, groups in ALGORITHM_GROUPS.items()}
+
+FIXED_FOR_A_RUN = (
+    "algo",
+    "num_layers",
+    "hidden_size",
+    "activation",
+    "encoder",
+    "normalize",
+    "normalize_values",
+    "normalize_rewards",
+    "clip_each_action",
+    "shared_critic",
+    "dueling",
+    "noisy_convolutions",
+    "optimizer",
+    "frames",
+    "self_play",
+)
+"""Saved weights depend on these, so a resumed run cannot change them."""

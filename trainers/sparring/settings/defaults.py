@@ -1,0 +1,57 @@
+"""Where an algorithm, self-play or an earlier release has other defaults than those declared."""
+
+from typing import Any
+
+_Q_DEFAULTS: dict[str, Any] = {
+    "hidden_size": 128,
+    "activation": "relu",
+    "learning_rate": 5e-4,
+    "max_grad_norm": 10.0,
+    "buffer_size": 100_000,
+}
+# Noise explores less than epsilon does, and long n-step returns then lock in the first policy.
+_NOISY_DEFAULTS = _Q_DEFAULTS | {
+    "n_step": 2,
+    "normalize": False,
+    "dueling": False,
+    "target_update_every": 250,
+}
+ALGORITHM_DEFAULTS: dict[str, dict[str, Any]] = {
+    "ppo": {},
+    # At 5e-4, a solved CartPole is lost again at one checkpoint in ten.
+    "dqn": _Q_DEFAULTS | {"learning_rate": 2.5e-4},
+    "noisy-dqn": _NOISY_DEFAULTS,
+    "nrowan": _NOISY_DEFAULTS,
+    "reinforce": {"learning_rate": 3e-3, "buffer_size": 1000},
+}
+"""Where an algorithm's defaults differ from PPO's, which the settings declare."""
+
+SELF_PLAY_DEFAULTS: dict[str, dict[str, Any]] = {
+    "ppo": {
+        "hidden_size": 128,
+        "activation": "relu",
+        "learning_rate": 2e-3,
+        "final_learning_rate": 0.0,
+        "batch_size": 256,
+        "epochs": 4,
+        "entropy_weight": 0.02,
+        "gae_lambda": 0.8,
+    },
+}
+
+
+FORMER_DEFAULTS: dict[str, dict[str, Any]] = {
+    "ppo": {"clip_each_action": False, "rollout_per_actor": 0},
+    "dqn": {"normalize_rewards": False, "learning_rate": 5e-4},
+    "noisy-dqn": {"normalize_rewards": False},
+    "nrowan": {"normalize_rewards": False},
+}
+"""Those of the runs and sweeps that were stored in format 1, where they differ from today's."""
+
+
+def defaults_for(algo: str, self_play: bool, former: bool = False) -> dict[str, Any]:
+    return (
+        ALGORITHM_DEFAULTS.get(algo, {})
+        | (FORMER_DEFAULTS.get(algo, {}) if former else {})
+        | (SELF_PLAY_DEFAULTS.get(algo, {}) if self_play else {})
+    )

@@ -1,0 +1,180 @@
+"""Merges defaults, a preset, a config file and flags into checked `Settings`."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeAlias, TypeVar
+
+from pydantic import ValidationError
+
+from sparring.errors import InputError, suggestion
+from sparring.settings.declarations import (
+    ALGORITHM_GROUPS,
+    FIXED_FOR_A_RUN,
+    RUN_GROUPS,
+    BehaviorSettings,
+    Group,
+    QSettings,
+    SelfPlaySettings,
+    Settings,
+)
+from sparring.settings.defaults import defaults_for
+from sparring.settings.presets import preset_settings
+
+Layer: TypeAlias = Mapping[str, Any]
+"""Settings from one source. Its top level applies to every behaviour, under its own `behaviors`."""
+
+Checked = TypeVar("Checked", bound=BehaviorSettings)
+
+_log = logging.getLogger("sparring")
+
+
+def resolve(layers: Sequence[Layer], saved: Layer | None = None, former: bool = False) -> Settings:
+    """A later layer beats an earlier one. A resumed run has `saved` in place of a preset.
+
+    What `saved` lacks is newer than the run, and so takes the `former` default.
+    """
+    given = [_without_nulls(layer) for layer in layers]
+    chosen = map(_with_fixed_rollout, given)
+    settings = _merge([saved or _preset(given), *chosen], former or bool(saved))
+    if saved:
+        _require_same_network(_merge([saved], True), settings)
+    algorithms = {each.algo for each in (settings, *settings.behaviors.values())}
+    used = _keys(RUN_GROUPS).union(*(_keys(ALGORITHM_GROUPS[algo]) for algo in algorithms))
+    sections = [part for layer in given for part in (layer, *layer["behaviors"].values())]
+    if idle := sorted({key for part in sections for key in part} - used - {"behaviors"}):
+        _log.warning("%s does not use: %s.", " or ".join(sorted(algorithms)), ", ".join(idle))
+    scaled = any("reward_scale" in part for part in sections)
+    if scaled and any(map(_undoes_reward_scale, (settings, *settings.behaviors.values()))):
+        _log.warning("normalize_rewards undoes the size of reward_scale. Turn it off to use that.")
+    return settings
+
+
+def as_layer(settings: Settings) -> dict[str, Any]:
+    """All that matters to the run, as plain data that resolves to the same settings."""
+
+    def plain(each: BehaviorSettings, groups: Sequence[type[Group]] = ()) -> dict[str, Any]:
+        return each.model_dump(mode="json", include=_keys([*groups, *ALGORITHM_GROUPS[each.algo]]))
+
+    layer = plain(settings, RUN_GROUPS)
+    if settings.behaviors:
+        layer["behaviors"] = {name: plain(each) for name, each in settings.behaviors.items()}
+    return layer
+
+
+def last_given(layers: Sequence[Layer], key: str) -> Any:
+    return next((each[key] for each in reversed(layers) if each.get(key) is not None), None)
+
+
+def chosen_algo(layers: Sequence[Layer]) -> str:
+    """The one that is given, or else the preset's."""
+    return str(last_given(layers, "algo") or _preset(layers).get("algo", "ppo"))
+
+
+def _undoes_reward_scale(settings: BehaviorSettings) -> bool:
+    normalizes = settings.normalize_rewards and QSettings in ALGORITHM_GROUPS[settings.algo]
+    return normalizes and abs(settings.reward_scale) != 1 and not settings.clip_rewards
+
+
+def _keys(groups: Sequence[type[Group]]) -> set[str]:
+    return {key for group in groups for key in group.model_fields}
+
+
+def _without_nulls(layer: Layer) -> Layer:
+    """An empty value leaves a setting alone, unless the setting can be unset."""
+
+    def kept(section: Any, where: str) -> dict[str, Any]:
+        if not isinstance(section, Mapping | None):
+            raise InputError(f"{where} must be a section of settings, not {section!r:.60}.")
+        fields = Settings.model_fields
+        spelt = {str(key).replace("-", "_"): value for key, value in (section or {}).items()}
+        return {
+            key: value
+            for key, value in spelt.items()
+            if value is not None or key not in fields or fields[key].default is None
+        }
+
+    top = kept(layer, "The config")
+    behaviors = top.get("behaviors", {})
+    if not isinstance(behaviors, Mapping):
+        raise InputError("behaviors must have a section for each behaviour's name.")
+    sections = {name: kept(section, f"behaviors.{name}") for name, section in behaviors.items()}
+    return top | {"behaviors": sections}
+
+
+def _preset(layers: Sequence[Layer]) -> Layer:
+    named, game = last_given(layers, "preset"), str(last_given(layers, "game"))
+    algo = last_given(layers, "algo")
+    if algo is not None and str(algo) not in ALGORITHM_GROUPS:
+        return {}
+    found = preset_settings(str(named or "examples"), game, algo, required=bool(named))
+    return found | {"preset": named or "examples"} if found else {}
+
+
+def _with_fixed_rollout(layer: Layer) -> Layer:
+    """A `buffer_size` that someone chose is kept, however many actors there are."""
+
+    def fixed(section: Layer) -> dict[str, Any]:
+        return ({"rollout_per_actor": 0} if "buffer_size" in section else {}) | dict(section)
+
+    sections = {name: fixed(section) for name, section in layer["behaviors"].items()}
+    return fixed(layer) | {"behaviors": sections}
+
+
+def _merge(layers: Sequence[Layer], former: bool) -> Settings:
+    top: dict[str, Any] = {}
+    sections: dict[str, dict[str, Any]] = {
+        name: {} for layer in layers for name in layer.get("behaviors", {})
+    }
+    for layer in layers:
+        top |= layer
+        shared = {key: layer[key] for key in layer if key in BehaviorSettings.model_fields}
+        for name, section in sections.items():
+            section |= shared | layer.get("behaviors", {}).get(name, {})
+    settings = _checked(Settings, top | {"behaviors": {}}, "", former)
+    behaviors = {
+        name: _checked(BehaviorSettings, section, f"behaviors.{name}.", former)
+        for name, section in sections.items()
+    }
+    return settings.model_copy(update={"behaviors": behaviors})
+
+
+def _checked(kind: type[Checked], values: Layer, prefix: str, former: bool) -> Checked:
+    defaults = defaults_for(str(values.get("algo", "ppo")), _asks_for_self_play(values), former)
+    try:
+        settings = kind.model_validate({**defaults, **values})
+    except ValidationError as error:
+        problems = (_problem(kind, prefix, details) for details in error.errors())
+        raise InputError("\n".join(list(dict.fromkeys(problems))[:20])) from None
+    if settings.reward_bounds and settings.reward_bounds[0] >= settings.reward_bounds[1]:
+        raise InputError(f"{prefix}reward_bounds must be the lowest return, then a higher one.")
+    return settings
+
+
+def _asks_for_self_play(values: Layer) -> bool:
+    try:
+        return SelfPlaySettings(self_play=values.get("self_play", False)).self_play
+    except ValidationError:  # It is reported later, with the other bad values.
+        return False
+
+
+def _problem(kind: type[BehaviorSettings], prefix: str, details: Mapping[str, Any]) -> str:
+    key = str(details["loc"][0])
+    if details["type"] != "extra_forbidden":
+        reason = details["msg"].removeprefix("Value error, ").replace("Input should", "it must")
+        return f"{prefix}{key} cannot be {details['input']!r:.60}: {reason}."
+    if key in Settings.model_fields:
+        return f"{prefix}{key} applies to the whole run. Move it to the top level."
+    if key == "trainer_type":
+        return f"{prefix}{key} belongs to ML-Agents' config files. Give those to sparring-learn."
+    return f"There is no setting '{prefix}{key:.60}'.{suggestion(key, kind.model_fields)}"
+
+
+def _require_same_network(before: Settings, after: Settings) -> None:
+    pairs = [(before, after), *((before.of(name), after.of(name)) for name in after.behaviors)]
+    for old, new in pairs:
+        for key in FIXED_FOR_A_RUN:
+            if hasattr(old, key) and hasattr(new, key) and getattr(old, key) != getattr(new, key):
+                raise InputError(
+                    f"This run has {key} {getattr(old, key)}, which a resume cannot change to "
+                    f"{getattr(new, key)}. Start a new run in another folder."
+                )

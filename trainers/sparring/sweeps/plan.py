@@ -1,0 +1,69 @@
+"""Decides what is left to do for each run, from what its folder holds."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from sparring.errors import InputError
+from sparring.reports.saved import HOUSEKEEPING, SavedRun, flattened, spelt
+from sparring.runs.checkpoints import checkpoint_files, latest_checkpoint
+from sparring.settings.resolving import as_layer, resolve
+from sparring.sweeps.grid import Combination
+from sparring.sweeps.jobs import Job, Outcome
+
+
+class OtherSettingsError(InputError):
+    def __init__(self, message: str, differences: int) -> None:
+        super().__init__(message)
+        self.differences = differences
+
+
+@dataclass
+class Entry:
+    """One seed of one combination. Its outcome is known once the job is needless or over."""
+
+    combination: Combination
+    seed: int
+    job: Job
+    outcome: Outcome = Outcome("stopped")  # noqa: RUF009
+
+
+def plan_run(
+    out: Path, combination: Combination, seed: int, episodes: int, *, force: bool, extend: bool
+) -> Entry:
+    """Refuses a folder whose run has other settings, unless `extend` allows it more steps."""
+    name, settings = f"{combination.name}/seed-{seed}", combination.settings | {"seed": seed}
+    run = SavedRun(out / name)
+    job = Job(name, str(run.path), settings, episodes, "replace" if force else "train")
+    if force or not (before := _settings_on_disk(run)):
+        return Entry(combination, seed, job)
+    longer = extend and settings["steps"] > before["steps"]
+    _require_same(name, before | {"steps": settings["steps"]} if longer else before, settings)
+    if not longer and run.is_trained and run.is_scored_over(episodes):
+        return Entry(combination, seed, job, Outcome("done"))
+    if not checkpoint_files(run.folder) and run.curves:
+        raise InputError(f"{name} has lost its checkpoints. Delete its folder to train it again.")
+    only_score = run.is_trained and not longer
+    return Entry(combination, seed, replace(job, task="evaluate") if only_score else job)
+
+
+def _settings_on_disk(run: SavedRun) -> dict[str, Any]:
+    saved = run.settings
+    if not saved and checkpoint_files(run.folder):
+        saved = latest_checkpoint(run.folder).state["settings"]
+    # Resolving fills in whatever settings are newer than the run.
+    return as_layer(resolve([], saved)) if saved else {}
+
+
+def _require_same(name: str, before: dict[str, Any], after: dict[str, Any]) -> None:
+    old, new = flattened(before), flattened(after)
+    changed = [key for key in old | new if key not in HOUSEKEEPING and old.get(key) != new.get(key)]
+    if changed:
+        changes = [f"{key} {spelt(old.get(key))}, not {spelt(new.get(key))}" for key in changed]
+        longer = changed == ["steps"] and new["steps"] > old["steps"]
+        raise OtherSettingsError(
+            f"{name} was trained with {'; '.join(changes[:5])}. "
+            + ("Extend the runs with --resume, replace" if longer else "Replace")
+            + " them all with --force, or choose another folder.",
+            len(changed),
+        )

@@ -1,0 +1,142 @@
+"""Workers on a Ray cluster. A run's files travel one at a time, so no disk need be shared."""
+
+import shutil
+import tempfile
+import threading
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from sparring.errors import InputError
+from sparring.runs.folder import RunFolder
+from sparring.storage import write_atomically
+from sparring.sweeps.jobs import Job, Outcome
+from sparring.sweeps.processes import ProcessWorker
+
+_SECONDS_TO_CLOSE = 10.0
+
+
+def cluster_size(ray: Any) -> int:
+    if not (cpus := int(ray.cluster_resources().get("CPU", 0))):
+        raise InputError("The Ray cluster has no CPUs. Add a node, or give --jobs to wait for one.")
+    return cpus
+
+
+class RayWorker:
+    """Holds one of the cluster's CPUs while it has work."""
+
+    def __init__(self, ray: Any) -> None:
+        self._ray = ray
+        self._host: Any = None
+        self._stopped = threading.Event()
+
+    def run(self, job: Job) -> Outcome:
+        try:
+            return self._run(job) if self._find_host() else Outcome("stopped")
+        except self._ray.exceptions.RayError as error:
+            self.close()
+            return Outcome("lost", " ".join(str(error).split())[-300:])
+
+    def stop(self) -> None:
+        self._stopped.set()
+        if host := self._host:
+            host.stop.remote()
+
+    def rest(self) -> None:
+        """A lost worker's successor may be waiting for this CPU."""
+        self.close()
+
+    def close(self) -> None:
+        host, self._host = self._host, None
+        if host and self._ray.is_initialized():  # Otherwise a call would start a cluster.
+            self._ray.wait([host.close.remote()], timeout=_SECONDS_TO_CLOSE)
+            self._ray.kill(host)
+
+    def _find_host(self) -> bool:
+        """False if the sweep stops while the cluster is full."""
+        if self._host is None and not self._stopped.is_set():
+            options = {"num_cpus": 1, "max_concurrency": 2, "scheduling_strategy": "SPREAD"}
+            host = self._ray.remote(**options)(_Host).remote(str(Path.cwd()))
+            started = host.clear.remote()
+            while not self._ray.wait([started], timeout=0.1)[0]:
+                if self._stopped.is_set():
+                    self._ray.kill(host)
+                    return False
+            self._host = host
+        return not self._stopped.is_set()
+
+    def _run(self, job: Job) -> Outcome:
+        get, host, folder = self._ray.get, self._host, RunFolder(job.path)
+        get(host.clear.remote())
+        if job.task == "try":
+            return Outcome(*get(host.run.remote(job)))
+        with folder.lock():
+            sent = [] if job.task == "replace" else _files(folder.path)
+            for name in sent:
+                get(host.write.remote(name, (folder.path / name).read_bytes()))
+            outcome = Outcome(*get(host.run.remote(job)))
+            self._fetch(folder, sent, replacing=job.task == "replace")
+        return outcome
+
+    def _fetch(self, folder: RunFolder, sent: list[str], replacing: bool) -> None:
+        """Nothing here changes until everything has arrived."""
+        names: list[str] = self._ray.get(self._host.files.remote())
+        arrivals = folder.path / ".arrivals"
+        try:
+            for name in names:
+                _write(arrivals, name, self._ray.get(self._host.read.remote(name)))
+            if replacing and names:
+                folder.clear()
+            # The result comes last, because it says that the run is whole.
+            for name in sorted(names, key=lambda name: name == folder.result.name):
+                (folder.path / name).parent.mkdir(parents=True, exist_ok=True)
+                (arrivals / name).replace(folder.path / name)
+            for pruned in set(sent) - set(names):
+                (folder.path / pruned).unlink(missing_ok=True)
+        finally:
+            shutil.rmtree(arrivals, ignore_errors=True)
+
+
+class _Host:
+    """The actor. It trains in a child, away from Ray's threads and signal handlers."""
+
+    def __init__(self, directory: str) -> None:
+        self._worker = ProcessWorker(directory if Path(directory).is_dir() else None)
+        self._scratch = tempfile.TemporaryDirectory(prefix="sparring-", ignore_cleanup_errors=True)
+        self._run = Path(self._scratch.name, "run")
+
+    def clear(self) -> None:
+        shutil.rmtree(self._run, ignore_errors=True)
+
+    def write(self, name: str, data: bytes) -> None:
+        _write(self._run, name, data)
+
+    def run(self, job: Job) -> Outcome:
+        return self._worker.run(replace(job, path=str(self._run)))
+
+    def files(self) -> list[str]:
+        return _files(self._run)
+
+    def read(self, name: str) -> bytes:
+        return (self._run / name).read_bytes()
+
+    def stop(self) -> None:
+        self._worker.stop()
+
+    def close(self) -> None:
+        self._worker.close()
+        self._scratch.cleanup()
+
+
+def _files(folder: Path) -> list[str]:
+    """Without locks and half-written files, which are hidden."""
+    names = [path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file()]
+    return sorted(name for name in names if "/." not in f"/{name}")
+
+
+def _write(folder: Path, name: str, data: bytes) -> None:
+    path = folder / name
+    if not path.resolve().is_relative_to(folder.resolve()):
+        raise InputError(f"The file {name} lies outside its run.")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    write_atomically(path, data)

@@ -1,0 +1,127 @@
+"""A sweep from start to end. Nothing is written until every combination is known to work."""
+
+import logging
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from functools import partial
+from itertools import product
+
+from sparring.errors import InputError
+from sparring.reports.saved import SavedRun
+from sparring.runs.checkpoints import checkpoint_files
+from sparring.runs.folder import RunFolder
+from sparring.runs.games import is_singleton
+from sparring.runs.interrupts import Interrupts
+from sparring.settings.resolving import Layer, last_given
+from sparring.sweeps.grid import Grid, combinations
+from sparring.sweeps.jobs import Job
+from sparring.sweeps.plan import Entry, OtherSettingsError, plan_run
+from sparring.sweeps.pool import Worker, share_out
+from sparring.sweeps.processes import ProcessWorker
+from sparring.sweeps.summary import summarise
+
+_log = logging.getLogger("sparring")
+
+
+def run_sweep(
+    layers: Sequence[Layer],
+    grid: Grid,
+    seeds: int | Sequence[int],
+    *,
+    episodes: int,
+    jobs: int | None = None,
+    ray_address: str | None = None,
+    force: bool = False,
+    extend: bool = False,
+) -> list[Entry]:
+    """A count of `seeds` begins at the setting `seed`. Ctrl-C saves, then raises as usual."""
+    if force and extend:
+        raise InputError("Choose one of --resume, to go on, and --force, to start again.")
+    chosen, folder = combinations(layers, grid), _folder(layers)
+    if isinstance(seeds, int):
+        seeds = range(chosen[0].settings["seed"], chosen[0].settings["seed"] + seeds)
+    plan = partial(plan_run, folder.path, episodes=episodes, force=force, extend=extend)
+    try:
+        entries = [plan(*each) for each in product(chosen, seeds)]
+    except OtherSettingsError as refusal:
+        try:  # A sweep that an earlier release began goes on with that release's defaults.
+            entries = [plan(*each) for each in product(combinations(layers, grid, True), seeds)]
+        except OtherSettingsError as other:
+            raise min(refusal, other, key=lambda each: each.differences) from None
+    left = {entry.job.name: entry for entry in entries if entry.outcome.kind != "done"}
+    work, interrupts = [entry.job for entry in left.values()], Interrupts()
+    with _workers(work, jobs, ray_address) as workers, interrupts.caught():
+        _try_each(list(left.values()), workers, interrupts)
+        with folder.lock():
+            finished = len(entries) - len(left)
+            pace = f", {len(workers)} at a time" if workers else ""
+            _log.info("%s: %s of %s runs to do%s.", folder.path, len(left), len(entries), pace)
+            for job, outcome in share_out(work, workers, interrupts):
+                left[job.name].outcome = outcome
+                if outcome.kind == "done" and (score := SavedRun(job.path).score):
+                    finished += 1
+                    progress = f"[{finished}/{len(entries)}]"
+                    _log.info("%s %s: return %.5g", progress, job.name, score.mean_return)
+                elif outcome.kind != "stopped":
+                    _log.warning("%s failed. %s", job.name, outcome.message)
+            _log.info("\n%s", summarise(folder.path, list(grid), entries))
+    if any(combination.settings.get("self_play") for combination in chosen):
+        _log.info("These runs played every side. For strength, evaluate them --against random.")
+    if interrupts.signal:
+        _log.info("Stopped. The same command goes on from here.")
+        interrupts.pass_on()
+    return entries
+
+
+def _folder(layers: Sequence[Layer]) -> RunFolder:
+    if (out := last_given(layers, "out")) is None:
+        raise InputError("Name the sweep's folder with --out.")
+    folder = RunFolder(str(out))
+    if folder.path.is_file() or checkpoint_files(folder):
+        raise InputError(f"{folder.path} is a file or a single run. A sweep needs its own folder.")
+    return folder
+
+
+@contextmanager
+def _workers(work: Sequence[Job], jobs: int | None, address: str | None) -> Iterator[list[Worker]]:
+    workers: list[Worker]
+    with ExitStack() as stack:
+        if address is not None and work:
+            from sparring.envs.ray_workers import ray_connection
+            from sparring.sweeps.ray_nodes import RayWorker, cluster_size
+
+            ray = stack.enter_context(ray_connection(address))
+            workers = [RayWorker(ray) for _ in work[: jobs or cluster_size(ray)]]
+        else:
+            workers = [ProcessWorker() for _ in work[: jobs or _default_jobs(work)]]
+        for worker in workers:
+            stack.callback(worker.close)
+        for worker in workers:
+            stack.callback(worker.stop)
+        yield workers
+
+
+def _default_jobs(work: Sequence[Job]) -> int:
+    """The Editor, or a fixed port, serves one run at a time."""
+    if any(is_singleton(job.settings["game"]) or job.settings["base_port"] for job in work):
+        return 1
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _try_each(entries: Sequence[Entry], workers: Sequence[Worker], interrupts: Interrupts) -> None:
+    """One step of each combination finds a misspelt game, or an algorithm that cannot play it."""
+    trials = {
+        entry.combination.name: replace(entry.job, name=entry.combination.name, task="try")
+        for entry in entries
+        if entry.job.task != "evaluate" and not is_singleton(entry.job.settings["game"])
+    }
+    refusals: dict[str, str] = {}
+    for job, outcome in share_out(list(trials.values()), workers, interrupts):
+        if outcome.kind == "refused":
+            refusals.setdefault(outcome.message, "" if job.name == "default" else f"{job.name}: ")
+    if interrupts.signal:
+        interrupts.pass_on()
+    if refusals:
+        raise InputError("\n".join(where + message for message, where in refusals.items()))

@@ -1,0 +1,168 @@
+"""`train()`: from a game and settings to a run on disk."""
+
+import json
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from dataclasses import asdict
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from sparring.contract import Environment
+from sparring.errors import InputError
+from sparring.evaluation.evaluator import Evaluator
+from sparring.messages import log_printed
+from sparring.runs.callbacks import Callback, Result
+from sparring.runs.checkpoints import CheckpointWriter, checkpoint_files, latest_checkpoint
+from sparring.runs.console import Compilations, Console
+from sparring.runs.episodes import REWARD_METRICS, RewardMetric
+from sparring.runs.extensions import Extension, LoopHandle
+from sparring.runs.folder import RunFolder
+from sparring.runs.games import can_open_twice, game_name, open_game
+from sparring.runs.loop import Loop
+from sparring.runs.metrics import MetricsWriter
+from sparring.runs.plugins import plugins
+from sparring.runs.policy import Policy, find_modules_in
+from sparring.selfplay.extension import SelfPlay, SelfPlayEvaluator, uses_self_play
+from sparring.settings.config_file import read_config, to_yaml
+from sparring.settings.declarations import Settings
+from sparring.settings.resolving import Layer, as_layer, chosen_algo, last_given, resolve
+from sparring.storage import write_atomically
+
+
+def train(
+    game: Any = None,
+    *,
+    config: str | Path | None = None,
+    resume: bool = False,
+    force: bool = False,
+    progress: bool = True,
+    callbacks: Sequence[Callback] = (),
+    reward_metric: str | RewardMetric | None = None,
+    side_channels: Sequence[Any] = (),
+    **settings: Any,
+) -> Policy:
+    """Train on a game, keep the run in the folder `out`, and return its policy.
+
+    `game` is any name that `sparring train` takes, or a factory, or a game object. Every other
+    keyword is a setting, and beats the `config` file. Ctrl-C saves, then raises as usual.
+    """
+    layers = [read_config(Path(config)) if config else {}, settings]
+    if game is not None:
+        settings["game"] = game
+    named = last_given(layers, "game")
+    if named is not None:
+        settings["game"] = game_name(named)
+    if reward_metric is not None and not callable(reward_metric):
+        settings["reward_metric"] = reward_metric
+    in_memory = None if isinstance(game, str | Path) else game
+    return run_training(
+        layers,
+        lambda chosen, folder: open_game(
+            chosen, in_memory, side_channels=side_channels, log_folder=folder.logs
+        ),
+        resume=resume,
+        force=force,
+        progress=progress,
+        callbacks=callbacks,
+        metric=reward_metric if callable(reward_metric) else None,
+        game=in_memory,
+    )
+
+
+def run_training(
+    layers: Sequence[Layer],
+    opener: Callable[[Settings, RunFolder], Environment],
+    *,
+    resume: bool,
+    force: bool,
+    progress: bool = True,
+    callbacks: Sequence[Callback] = (),
+    metric: RewardMetric | None = None,
+    game: object = None,
+) -> Policy:
+    """Every way to train comes through here. `game` is the object that `opener` uses, if any."""
+    if resume and force:
+        raise InputError("Choose one of --resume, to go on, and --force, to start again.")
+    if last_given(layers, "game") is None and not (resume and last_given(layers, "out")):
+        raise InputError(
+            "Name the run to resume, with --out RUN."
+            if resume
+            else "Name a game to train on, such as CartPole-v1, pong or Game.cs."
+        )
+    with ExitStack() as stack:
+        if progress:
+            stack.enter_context(log_printed())
+        compilations = Compilations()
+        stack.enter_context(compilations.watched())
+        saved = resumed = None
+        if resume:
+            folder = _folder(layers, existing=True)
+            if checkpoint_files(folder):
+                stack.enter_context(folder.lock())
+            resumed, saved = latest_checkpoint(folder, with_rows=True)
+            for plugin in plugins():
+                plugin.check_resume(saved["extensions"], callbacks)
+            find_modules_in(saved["directory"])
+            settings = resolve(layers, saved["settings"])
+        else:
+            settings = resolve(layers)
+            folder = _folder(layers, existing=force)
+            folder.require_free(force)
+
+        environment = stack.enter_context(opener(settings, folder))
+        copies = min(settings.num_envs, settings.test_episodes)
+        for_evaluation = settings.model_copy(update={"num_envs": copies, "workers": 0, "ray": None})
+        open_copy = (
+            partial(opener, for_evaluation, folder) if can_open_twice(settings, game) else None
+        )
+        self_play = uses_self_play(settings)
+        evaluator = (SelfPlayEvaluator if self_play else Evaluator)(folder, open_copy)
+        listeners = [_RunFiles(folder), MetricsWriter(folder, settings.log_episodes), *callbacks]
+        listeners += [SelfPlay(folder)] if self_play else []
+        for plugin in plugins():
+            listeners += plugin.extensions(settings, game, folder, callbacks)
+        listeners += [Console(folder, compilations)] if progress else []
+        for listener in (evaluator, *listeners):
+            if isinstance(listener, Extension):
+                stack.callback(listener.close)
+        metric = metric or REWARD_METRICS.get(settings.reward_metric or "")
+        loop = Loop(settings, environment, evaluator, listeners, metric, saved)
+        loop.begin()
+
+        if not resume:
+            stack.enter_context(folder.lock())
+            folder.require_free(force)
+            folder.clear()
+        result = loop.run(CheckpointWriter(folder, settings.keep_checkpoints, resumed))
+    if result.ending == "interrupt":
+        loop.interrupts.pass_on()
+    models = {name: learner.model for name, learner in loop.learners.items()}
+    policy = Policy(folder.path, loop.description() | {"steps": loop.steps}, models)
+    policy.result = result
+    return policy
+
+
+def _folder(layers: Sequence[Layer], existing: bool) -> RunFolder:
+    if (out := last_given(layers, "out")) is not None:
+        return RunFolder(str(out))
+    return RunFolder.by_default(str(last_given(layers, "game")), chosen_algo(layers), existing)
+
+
+class _RunFiles(Extension):
+    """The resolved config, which repeats the run if given to --config, and the result."""
+
+    def __init__(self, folder: RunFolder) -> None:
+        self._folder = folder
+
+    def attach(self, loop: LoopHandle) -> None:
+        self._settings = loop.settings
+
+    def on_start(self) -> None:
+        self._folder.result.unlink(missing_ok=True)
+        layer = as_layer(self._settings)
+        del layer["out"]
+        write_atomically(self._folder.config, to_yaml(layer))
+
+    def on_end(self, result: Result) -> None:
+        write_atomically(self._folder.result, json.dumps(asdict(result), indent=2).encode())

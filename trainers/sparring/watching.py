@@ -1,0 +1,179 @@
+"""Shows a run's policy at play, in a window or as a GIF. It only ever reads the run."""
+
+import io
+import logging
+import os
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from sparring.contract import Bytes, Environment, Tick
+from sparring.errors import InputError
+from sparring.evaluation.scoring import play
+from sparring.runs.checkpoints import checkpoint_files
+from sparring.runs.folder import RunFolder
+from sparring.runs.policy import Policy, load, require_fit
+from sparring.selfplay.referee import Referee
+from sparring.storage import write_atomically
+
+MOST_GIF_FRAMES = 1000
+_GIF_SIDE = 320
+_WINDOW_SIDE = 720
+_LOOK_SECONDS = 1.0
+
+_log = logging.getLogger("sparring")
+
+
+class Show:
+    """The pictures of a run's game. `policy` moves on to newer checkpoints if asked to follow."""
+
+    def __init__(self, run: str | Path, best: bool = False) -> None:
+        self._folder, self._best = RunFolder(run), best
+        self._version = self._newest_version()
+        self.policy: Policy = load(run, best=best)
+        self._models = dict(self.policy.models)
+        self.turn_based = False
+        """Known from the first picture on."""
+
+    def open_game(self, game: str | None) -> Environment:
+        return self.policy.open_game(game, render=True)
+
+    def pictures(
+        self, game: Environment, episodes: int | None, seed: int, sample: bool, follow: bool
+    ) -> Iterator[Bytes]:
+        """Here an episode lasts until the last actor's has ended."""
+        referee, begun, next_look = Referee(game), 0, time.monotonic() + _LOOK_SECONDS
+        rng = np.random.default_rng(seed) if sample else None
+        for number, tick in enumerate(play(game, self._models, seed, rng)):
+            if not number:
+                asked = sum(len(events.requests.slots) for events in tick.values())
+                self.turn_based = asked == 1 < sum(len(game.seats(n).teams) for n in game.specs)
+            begun += _begins_episode(referee, tick)
+            if episodes is not None and begun > episodes:
+                return
+            if (picture := game.render()) is None:
+                raise InputError(
+                    "This game cannot draw itself. A Gymnasium or PettingZoo game needs the render "
+                    "mode rgb_array; a C# one needs PictureWidth, PictureHeight and Draw; and a "
+                    "Python class needs draw()."
+                )
+            yield picture
+            if follow and time.monotonic() >= next_look:
+                self._catch_up()
+                next_look = time.monotonic() + _LOOK_SECONDS
+
+    def _newest_version(self) -> tuple[Path, int] | None:
+        files = [self._folder.best] if self._best else checkpoint_files(self._folder)
+        with suppress(OSError, IndexError):
+            return files[-1], files[-1].stat().st_mtime_ns
+        return None
+
+    def _catch_up(self) -> None:
+        version = self._newest_version()
+        if version in (None, self._version):
+            return
+        self._version = version
+        try:
+            newer = load(self._folder.path, best=self._best)
+            for name in newer.models.keys() & self._models.keys():
+                require_fit(name, newer.models[name].spec, self._models[name].spec)
+        except (InputError, OSError) as error:
+            _log.warning("%s Still showing step %s.", error, f"{self.policy.steps:,}")
+            return
+        self.policy = newer
+        self._models.update(newer.models)
+        _log.info("Now showing step %s.", f"{newer.steps:,}")
+
+
+def _begins_episode(referee: Referee, tick: Tick) -> bool:
+    """In the first copy, which is the one that draws."""
+    for name, events in tick.items():
+        referee.settle(name, events.outcomes)
+        referee.cancel(name, events.cancelled)
+    referee.take_finished()
+    return 0 in np.concatenate(
+        [[-1], *(referee.admit(name, events.requests.slots) for name, events in tick.items())]
+    )
+
+
+def write_gif(path: Path, pictures: Iterable[Bytes], frames_per_second: int) -> int:
+    """Returns how many pictures it took, which is at most `MOST_GIF_FRAMES`."""
+    from PIL import Image
+
+    frames: list[Image.Image] = []
+    for picture in islice(pictures, MOST_GIF_FRAMES):
+        image = Image.fromarray(picture)
+        size = (
+            frames[0].size if frames else _fitted(image.size, _GIF_SIDE, grow_below=_GIF_SIDE // 2)
+        )
+        method = Image.Resampling.BOX if size < image.size else Image.Resampling.NEAREST
+        frames.append(image.resize(size, method).quantize(64, Image.Quantize.MAXCOVERAGE))
+    data = io.BytesIO()
+    # Browsers slow down frames that are shorter than 20 ms.
+    duration = max(20, round(100 / frames_per_second) * 10)
+    frames[0].save(data, "GIF", save_all=True, append_images=frames[1:], duration=duration, loop=0)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    write_atomically(path, data.getvalue())
+    return len(frames)
+
+
+def _fitted(size: tuple[int, int], side: int, grow_below: int) -> tuple[int, int]:
+    """No longer than `side`. A small picture grows by a whole factor, and so stays sharp."""
+    longest = max(size)
+    scale = side // longest if longest <= grow_below else min(1, side / longest)
+    return max(1, round(size[0] * scale)), max(1, round(size[1] * scale))
+
+
+class Window:
+    def __init__(self, pygame: Any) -> None:
+        self._pygame = pygame
+        self._clock = pygame.time.Clock()
+        self._title = ""
+
+    def show(self, picture: Bytes, title: str, frames_per_second: int) -> bool:
+        """False once the user has closed the window."""
+        pygame, size = self._pygame, (picture.shape[1], picture.shape[0])
+        pygame.display.init()  # A game that draws with PyGame may have shut it down.
+        screen = pygame.display.get_surface() or pygame.display.set_mode(
+            _fitted(size, _WINDOW_SIDE, _WINDOW_SIDE), pygame.RESIZABLE
+        )
+        if title != self._title:
+            pygame.display.set_caption(title)
+            self._title = title
+        image = pygame.image.frombytes(picture.tobytes(), size, "RGB")
+        place = image.get_rect().fit(screen.get_rect())
+        screen.fill("black")
+        screen.blit(pygame.transform.scale(image, place.size), place)
+        pygame.display.flip()
+        self._clock.tick(frames_per_second)
+        return not any(
+            event.type == pygame.QUIT
+            or (event.type == pygame.KEYDOWN and event.key == pygame.K_ESCAPE)
+            for event in pygame.event.get()
+        )
+
+
+@contextmanager
+def open_window() -> Iterator[Window]:
+    os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
+    import pygame
+
+    try:
+        driver = None
+        with suppress(pygame.error):
+            pygame.display.init()
+            driver = pygame.display.get_driver()
+        # With no display, SDL falls back on a driver that shows nothing.
+        asked_for = driver is not None and driver == os.environ.get("SDL_VIDEODRIVER")
+        if driver in (None, "dummy", "offscreen") and not asked_for:
+            raise InputError(
+                "There is no display to open a window on. Write a GIF with --gif FILE."
+            )
+        yield Window(pygame)
+    finally:
+        pygame.display.quit()

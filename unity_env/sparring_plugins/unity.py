@@ -1,0 +1,113 @@
+"""Offers Unity scenes to Sparring. `sparring_unity` is imported only once a game needs it."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from sparring.errors import InputError
+from sparring.runs.plugins import Finding, Plugin
+
+if TYPE_CHECKING:
+    from sparring.contract import Environment
+    from sparring.envs.options import GameOptions
+    from sparring.runs.callbacks import Callback
+    from sparring.runs.extensions import Extension
+    from sparring.runs.folder import RunFolder
+    from sparring.settings.declarations import Settings
+    from sparring.storage import State
+
+_EDITOR = "unity"
+_PLAYER_SUFFIXES = (".x86_64", ".x86", ".exe", ".app", ".sh", ".cmd", ".bat")
+_CURRICULUM = "curriculum"
+
+
+def is_base_env(game: object) -> bool:
+    """Whether it is a `BaseEnv` of `mlagents_envs`, which is too slow to import for asking."""
+    return hasattr(type(game), "behavior_specs")
+
+
+class UnityPlugin(Plugin):
+    names = (_EDITOR,)
+    external = True
+
+    def claims(self, name: str) -> bool:
+        if name == _EDITOR or name.lower().rstrip("/\\").endswith(_PLAYER_SUFFIXES):
+            return True
+        path = Path(name)
+        has_folder = name != path.name
+        return has_folder and not path.suffix and ":" not in path.name and path.is_file()
+
+    def completions(self, path: Path) -> list[Path]:
+        return [path.with_suffix(suffix) for suffix in (".x86_64", ".exe", ".app")]
+
+    def is_singleton(self, name: str) -> bool:
+        return name == _EDITOR
+
+    def open(
+        self,
+        settings: "Settings",
+        options: "GameOptions",
+        side_channels: Sequence[Any],
+        log_folder: Path | None,
+    ) -> "Environment":
+        if options.render:
+            raise InputError(
+                "A Unity scene cannot send its picture. Export the run with --format unity, and "
+                "watch it in the Editor."
+            )
+        from sparring.settings.declarations import UnitySettings
+        from sparring_unity.environment import open_unity
+        from sparring_unity.options import UnityOptions
+
+        unity_options = UnityOptions(
+            num_envs=options.num_envs,
+            side_channels=side_channels,
+            log_folder=log_folder,
+            **settings.model_dump(include=set(UnitySettings.model_fields)),
+        )
+        return open_unity(settings.game or "", unity_options)
+
+    def adopt(self, game: object) -> object:
+        if not is_base_env(game):
+            return game
+        from sparring_unity.base_env import from_base_env
+
+        return from_base_env(game)
+
+    def extensions(
+        self,
+        settings: "Settings",
+        game: object,
+        folder: "RunFolder",
+        callbacks: Sequence["Callback"],
+    ) -> list["Extension"]:
+        """A Unity run leaves models for Behavior Parameters. sparring-learn has its own writer."""
+        if not self.claims(settings.game or "") and not is_base_env(game):
+            return []
+        from sparring_unity.learn.models import ModelWriter
+
+        has_writer = any(isinstance(each, ModelWriter) for each in callbacks)
+        return [] if has_writer else [ModelWriter(folder)]
+
+    def check_resume(self, extensions: "State", callbacks: Sequence["Callback"]) -> None:
+        """Without its parameters the scene would be another game."""
+        from sparring.runs.extensions import Extension
+
+        given = {each.name for each in callbacks if isinstance(each, Extension)}
+        if extensions.get(_CURRICULUM, {}).get("values") and _CURRICULUM not in given:
+            raise InputError("This run has environment_parameters. Resume it with sparring-learn.")
+
+    def restore(self, environment: "Environment", extensions: "State") -> None:
+        """Give a scene the parameters under which the policy was training."""
+        if extensions.get(_CURRICULUM) and hasattr(environment, "set_parameters"):
+            from sparring_unity.learn.curriculum import saved_parameters
+
+            environment.set_parameters(saved_parameters(extensions[_CURRICULUM]))
+
+    def diagnose(self) -> list[Finding]:
+        from sparring_unity.doctor import diagnose
+
+        return diagnose()
+
+
+PLUGIN = UnityPlugin()
