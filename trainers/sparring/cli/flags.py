@@ -71,15 +71,19 @@ def describe_default(name: str) -> str:
 
 
 def choices(annotation: Any) -> tuple[str, ...]:
-    if get_origin(annotation) is Literal:
-        return get_args(annotation)
-    return tuple(choice for part in get_args(annotation) for choice in choices(part))
+    literals = (part for part in _parts(annotation) if get_origin(part) is Literal)
+    return tuple(choice for literal in literals for choice in get_args(literal))
+
+
+def _parts(annotation: Any) -> list[Any]:
+    """A type and all those within it."""
+    return [annotation, *(part for inner in get_args(annotation) for part in _parts(inner))]
 
 
 def _placeholder(name: str, annotation: Any) -> str:
     if name == "game_args":
         return "NAME=VALUE"
-    text = str(annotation)
+    parts = _parts(annotation)
     return "|".join(choices(annotation)) or (
-        "N" if "int" in text else "X" if "float" in text else "TEXT"
+        "N" if int in parts else "X" if float in parts else "TEXT"
     )
