@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from sparring.reports.curves import Aligned, Curves
-from sparring.reports.statistics import estimate, spread, student_t
+from sparring.reports.statistics import estimate, spread
 
 NAN = math.nan
 
@@ -33,8 +33,10 @@ def test_a_row_without_an_episode_is_absent_rather_than_zero():
     ("freedom", "printed"),
     [(1, 12.706), (2, 4.303), (3, 3.182), (4, 2.776), (9, 2.262), (30, 2.042), (1000, 1.962)],
 )
-def test_student_t_agrees_with_printed_tables(freedom, printed):
-    assert student_t(0.95, freedom) == pytest.approx(printed, abs=5e-4)
+def test_the_margin_agrees_with_printed_tables_of_students_t(freedom, printed):
+    values = np.arange(freedom + 1.0)
+    standard_error = values.std(ddof=1) / math.sqrt(len(values))
+    assert estimate(values.tolist()).margin / standard_error == pytest.approx(printed, abs=5e-4)
 
 
 def test_an_estimate_uses_the_sample_deviation():

@@ -61,6 +61,19 @@ def test_help_imports_nothing_heavy():
     assert not {"numpy", "numba", "torch", "pydantic"} & set(loaded.split())
 
 
+def test_training_a_python_game_loads_nothing_for_reports_or_other_games(tmp_path):
+    code = (
+        "import sys, sparring; "
+        "sparring.train('CartPole-v1', steps=10, out=sys.argv[1], progress=False); "
+        "print(*sys.modules); import scipy.linalg"
+    )
+    done = subprocess.run([sys.executable, "-c", code, tmp_path], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    # Numba asks the bare `scipy` for its version.
+    needless = {"jinja2", "scipy.linalg", "scipy.special", "sparring_unity", "clr"}
+    assert not needless & set(done.stdout.split())
+
+
 @pytest.mark.parametrize("name", all_commands())
 def test_each_command_has_help(name, capsys):
     assert status(name, "--help") == 0

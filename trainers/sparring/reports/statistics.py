@@ -40,25 +40,8 @@ def spread(series: Sequence[ArrayLike]) -> Spread:
 def estimate(values: Sequence[float]) -> Estimate:
     margin = None
     if (count := len(values)) > 1:
-        margin = student_t(0.95, count - 1) * statistics.stdev(values) / math.sqrt(count)
+        from scipy.special import stdtrit  # Slow to import, and a sweep's workers need none of it.
+
+        student_t = float(stdtrit(count - 1, 0.975))
+        margin = student_t * statistics.stdev(values) / math.sqrt(count)
     return Estimate(statistics.fmean(values), statistics.median(values), margin)
-
-
-def student_t(confidence: float, freedom: int) -> float:
-    """The t for which P(|T| < t) is `confidence`, by bisecting atan(t / sqrt(freedom))."""
-    low, high = 0.0, math.pi / 2
-    for _ in range(60):
-        middle = (low + high) / 2
-        low, high = (middle, high) if _within(middle, freedom) < confidence else (low, middle)
-    return math.sqrt(freedom) * math.tan(low)
-
-
-def _within(angle: float, freedom: int) -> float:
-    """P(|T| < t), which is a finite series for whole degrees of freedom."""
-    odd, cosine = freedom % 2, math.cos(angle)
-    total, term = 0.0, cosine**odd
-    for power in range(odd, freedom - 1, 2):
-        total += term
-        term *= cosine**2 * (power + 1) / (power + 2)
-    total *= math.sin(angle)
-    return (angle + total) * 2 / math.pi if odd else total
