@@ -19,7 +19,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from sparring.contract import DEFAULT_BEHAVIOR
+from sparring.contract import DEFAULT_BEHAVIOR, NO_GROUP
 from sparring.envs.checker import random_actions
 
 TERMINATED, TRUNCATED, CANCELLED = "terminated", "truncated", "cancelled"
@@ -47,6 +47,10 @@ class Episode:
     team: int | None = None
     final_mask: object = None
     """That of the state in which the episode was cut short. Checked if given."""
+    group: object = None
+    """Any label that only the members of its group share, in all copies of the game."""
+    group_rewards: list = field(default_factory=list)
+    """The group's part of each reward, if it is in one."""
 
 
 def check_conformance(environment, read_log, *, ticks=200, seed=0, repeatable=True):
@@ -119,6 +123,9 @@ class Referee:
             episode = episodes.get(slot)
             assert episode and _awaits_outcome(episode), f"slot {slot} has an outcome but no action"
             episode.rewards.append(float(outcomes.rewards[row]))
+            if outcomes.groups is not None and outcomes.groups[row] != NO_GROUP:
+                episode.group = int(outcomes.groups[row])
+                episode.group_rewards.append(float(outcomes.group_rewards[row]))
             episode.observations.append(_flat_row(outcomes.observations, row))
             if outcomes.terminated[row] or outcomes.truncated[row]:
                 episodes.pop(slot).ending = TERMINATED if outcomes.terminated[row] else TRUNCATED
@@ -157,13 +164,17 @@ def compare_with_log(seen, log):
     """Each episode seen must be in the log, and each that the log finished must have been seen."""
     finished = [episode for episode in seen if episode.ending in (TERMINATED, TRUNCATED)]
     assert finished, "no episode finished, so the comparison would prove little"
-    unmatched = list(log)
+    unmatched, groups = list(log), set()
     # Longest first, since a short unfinished episode may be the beginning of several.
     for episode in sorted(seen, key=lambda episode: -len(episode.actions)):
         alike = (i for i, logged in enumerate(unmatched) if not _difference(episode, logged))
         index = next(alike, None)
         assert index is not None, _explain(episode, unmatched)
-        del unmatched[index]
+        logged = unmatched.pop(index)
+        if episode.group is not None:
+            groups.add((episode.group, logged.group))
+    assert len(groups) == len({ours for ours, _ in groups}), "two groups have one number"
+    assert len(groups) == len({theirs for _, theirs in groups}), "a group has two numbers"
     for logged in unmatched:
         assert not logged.actions, f"the log has an episode that was never reported: {logged}"
 
@@ -176,7 +187,7 @@ def _difference(seen, logged):
             return f"{name} {ours} for {theirs}"
     # The actions of the last tick were chosen but never sent.
     slack = 0 if seen.ending in (TERMINATED, TRUNCATED) else 1
-    for name in ("observations", "actions", "rewards", "masks"):
+    for name in ("observations", "actions", "rewards", "group_rewards", "masks"):
         ours, theirs = getattr(seen, name), getattr(logged, name)
         if theirs is None:
             continue
@@ -223,6 +234,9 @@ def _check_arrays(events, spec):
     _check_array("rewards", outcomes.rewards, np.float32, outcomes.slots.shape)
     _check_array("terminated", outcomes.terminated, np.bool_, outcomes.slots.shape)
     _check_array("truncated", outcomes.truncated, np.bool_, outcomes.slots.shape)
+    if outcomes.groups is not None or outcomes.group_rewards is not None:
+        _check_array("groups", outcomes.groups, np.int64, outcomes.slots.shape)
+        _check_array("group_rewards", outcomes.group_rewards, np.float32, outcomes.slots.shape)
     for block in (outcomes, requests):
         rows, observations = len(block.slots), block.observations
         _check_array("vectors", observations.vectors, np.float32, (rows, spec.vector_size))

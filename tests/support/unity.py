@@ -136,7 +136,7 @@ def noted(events, kind):
 def read_episodes(folder):
     """The players' own log, for `support.conformance`."""
     log = []
-    for events in read_records(folder).values():
+    for player, events in read_records(folder).items():
         playing = {}
         for event in events:
             if event["event"] == "reset":
@@ -149,6 +149,9 @@ def read_episodes(folder):
             elif event["event"] == "entry":
                 if episode := playing.get(event["id"]):
                     episode.rewards.append(event["reward"])
+                    if event["group"]:
+                        episode.group = player, event["group"]
+                        episode.group_rewards.append(event["group_reward"])
                 else:
                     episode = Episode(behavior=event["behavior"], masks=[], arena=-1)
                     episode.team, playing[event["id"]] = event["team"], episode

@@ -80,6 +80,7 @@ class Agent:
     def __init__(self, world, brain, id_):
         self.world, self.brain, self.id = world, brain, id_
         self.reward = self.group_reward = 0.0
+        self.group = 0
         self.action = self.allowed = None
 
     def request(self, sensors, allowed=None):
@@ -130,6 +131,7 @@ class World:
         info = self._message.unity_output.rl_output.agentInfos[brain.full_name].value.add(
             id=agent.id,
             reward=agent.reward,
+            group_id=agent.group,
             group_reward=agent.group_reward,
             done=ending is not None,
             max_step_reached=ending == "truncated",
@@ -147,6 +149,8 @@ class World:
             team=brain.team,
             observation=np.concatenate(vectors + pixels),
             reward=agent.reward + agent.group_reward,
+            group=agent.group,
+            group_reward=agent.group_reward,
             allowed=np.ones(sum(brain.branches), bool) if agent.allowed is None else agent.allowed,
             ending=ending,
         )

@@ -132,6 +132,7 @@ def _steerer(world):
     for _ in range(world.arguments.late):
         yield
     agent = world.spawn(Brain(world.arguments.names[1], continuous=1, branches=(2,)))
+    agent.group = 1 + agent.id % 2 if world.arguments.groups else 0
     while True:
         for step in range(5):
             target = world.random.uniform(-0.8, 0.8)

@@ -142,12 +142,20 @@ def assert_same(entries, agents):
     for row, info in enumerate(agents):
         ours = (
             entries.ids,
+            entries.group_ids,
             entries.rewards,
             entries.group_rewards,
             entries.done,
             entries.interrupted,
         )
-        theirs = info.id, info.reward, info.group_reward, info.done, info.max_step_reached
+        theirs = (
+            info.id,
+            info.group_id,
+            info.reward,
+            info.group_reward,
+            info.done,
+            info.max_step_reached,
+        )
         np.testing.assert_array_equal([column[row] for column in ours], theirs)
         values = [value for each in info.observations for value in each.float_data.data]
         np.testing.assert_array_equal(entries.observations.vectors[row], values)
@@ -375,5 +383,5 @@ def test_a_goal_sensor_is_read_as_a_plain_one_with_a_warning(caplog):
     decode([AgentInfoProto(observations=[raw([1, 2])])])
     assert not caplog.messages
     spec, _ = decode([AgentInfoProto(observations=[raw([1, 2], observation_type="GOAL_SIGNAL")])])
-    assert spec.sensors == (Sensor((2,)),)
+    assert (spec.sensors[0].kind, spec.vector_size) == ("goal", 2)
     assert "goal sensor" in caplog.text

@@ -26,7 +26,7 @@ class Scene:
         rewards = rewards.astype(np.float32)
         seen = LAYOUT.observations(rewards[:, None] * 10, np.empty((len(ids), 0), bool), {})
         flags = kinds != ASKS, kinds == TIMES_OUT
-        self.roster.add(self.squad, Entries(ids, rewards, rewards * 0, *flags, seen))
+        self.roster.add(self.squad, Entries(ids, ids * 0, rewards, rewards * 0, *flags, seen))
         events = self.roster.take_tick()["Test"]
         told, asked = events.outcomes, events.requests
         kinds = told.terminated * ENDS + told.truncated * TIMES_OUT

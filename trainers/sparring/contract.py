@@ -18,7 +18,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
-from typing import Any, Self, TypeAlias
+from typing import Any, Literal, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,11 +29,13 @@ Ints: TypeAlias = NDArray[np.int64]
 Bools: TypeAlias = NDArray[np.bool_]
 Bytes: TypeAlias = NDArray[np.uint8]
 NamedArrays: TypeAlias = dict[str, NDArray[Any]]
+SensorKind: TypeAlias = Literal["vector", "image", "entities", "goal"]
 
 DEFAULT_BEHAVIOR = "agent"
 """The name of the only behaviour of a game that does not name its own."""
 
 NO_SLOTS: Ints = np.empty(0, np.int64)
+NO_GROUP = -1
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,18 @@ class Sensor:
 
     shape: tuple[int, ...]
     image: bool = False
+    kind: SensorKind = field(default="vector", compare=False)
+    """What its values mean. An image's is "image", unless it is a goal.
+
+    Entities are rows, in any order and padded with zeros. Equality ignores the kind, which changes
+    nothing in how the values are laid out, so a policy stored without one fits its game.
+    """
+
+    def __post_init__(self) -> None:
+        if self.kind == "image":
+            object.__setattr__(self, "image", True)
+        elif self.image and self.kind == "vector":
+            object.__setattr__(self, "kind", "image")
 
     @property
     def size(self) -> int:
@@ -131,7 +145,9 @@ class Spec:
     @classmethod
     def from_dict(cls, fields: Mapping[str, Any]) -> Self:
         sequences: dict[str, Any] = {
-            "sensors": tuple(Sensor(tuple(s["shape"]), s["image"]) for s in fields["sensors"]),
+            "sensors": tuple(
+                Sensor(**{**s, "shape": tuple(s["shape"])}) for s in fields["sensors"]
+            ),
             "branches": tuple(fields["branches"]),
             "bounds": tuple((low, high) for low, high in fields["bounds"]),
             "branch_starts": tuple(fields["branch_starts"]),
@@ -202,6 +218,13 @@ class Outcomes:
     observations: Observations
     terminated: Bools
     truncated: Bools
+    groups: Ints | None = None
+    """Actors that share rewards share a number, which is unique among all copies of the game.
+
+    Any other has `NO_GROUP`. This and `group_rewards` may both be None if no row has a group.
+    """
+    group_rewards: Floats | None = None
+    """The part of `rewards` that each row's group earned."""
 
     @classmethod
     def empty(cls, spec: Spec) -> Self:
@@ -210,13 +233,19 @@ class Outcomes:
 
     @classmethod
     def join(cls, parts: Sequence["Outcomes"]) -> Self:
-        return cls(
+        joined = cls(
             np.concatenate([part.slots for part in parts]),
             np.concatenate([part.rewards for part in parts]),
             Observations.join([part.observations for part in parts]),
             np.concatenate([part.terminated for part in parts]),
             np.concatenate([part.truncated for part in parts]),
         )
+        for part in parts:
+            if part.groups is not None:
+                columns = zip(*(each._group_columns() for each in parts), strict=True)
+                joined.groups, joined.group_rewards = map(np.concatenate, columns)
+                break
+        return joined
 
     def take(self, rows: Ints | Bools) -> "Outcomes":
         return Outcomes(
@@ -225,7 +254,14 @@ class Outcomes:
             self.observations.take(rows),
             self.terminated[rows],
             self.truncated[rows],
+            None if self.groups is None else self.groups[rows],
+            None if self.group_rewards is None else self.group_rewards[rows],
         )
+
+    def _group_columns(self) -> tuple[Ints, Floats]:
+        if self.groups is None or self.group_rewards is None:
+            return np.full_like(self.slots, NO_GROUP), np.zeros_like(self.rewards)
+        return self.groups, self.group_rewards
 
 
 @dataclass(slots=True)
@@ -287,7 +323,7 @@ class Environment(ABC):
         return None
 
     def take_statistics(self) -> dict[str, float]:
-        """The game's own figures since the last call, by name."""
+        """The game's own statistics since the last call, by name."""
         return {}
 
     @abstractmethod

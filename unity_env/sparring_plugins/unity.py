@@ -84,10 +84,11 @@ class UnityPlugin(Plugin):
         """A Unity run leaves models for Behavior Parameters. sparring-learn has its own writer."""
         if not self.claims(settings.game or "") and not is_base_env(game):
             return []
+        from sparring_unity.learn.group_returns import GroupReturns
         from sparring_unity.learn.models import ModelWriter
 
         has_writer = any(isinstance(each, ModelWriter) for each in callbacks)
-        return [] if has_writer else [ModelWriter(folder)]
+        return [GroupReturns()] if has_writer else [GroupReturns(), ModelWriter(folder)]
 
     def check_resume(self, extensions: "State", callbacks: Sequence["Callback"]) -> None:
         """Without its parameters the scene would be another game."""

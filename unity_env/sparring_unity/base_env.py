@@ -98,6 +98,8 @@ def _may_be_interleaved(source: UnitySensor) -> bool:
 
 
 def _layout(name: str, spec: Any, package: Package) -> Layout:
+    from mlagents_envs.base_env import ObservationType
+
     sensors = tuple(
         UnitySensor.describe(
             f"Sensor {index} ('{sensor.name}') of the behaviour '{name}'",
@@ -105,6 +107,7 @@ def _layout(name: str, spec: Any, package: Package) -> Layout:
             sensor.shape,
             sensor.dimension_property,
             compressed=False,
+            goal=sensor.observation_type == ObservationType.GOAL_SIGNAL,
             package=package,
         )
         for index, sensor in enumerate(spec.observation_specs)
@@ -144,6 +147,7 @@ def _entries(name: str, layout: Layout, endings: Any, decisions: Any) -> Entries
 
     return Entries(
         both("agent_id", np.int64),
+        both("group_id", np.int64),
         both("reward", np.float32),
         both("group_reward", np.float32),
         np.arange(rows) < ended,

@@ -31,11 +31,12 @@ def read_layout(brain: Any, agents: bytes, package_version: str) -> Layout:
             observation.shape,
             observation.dimension_properties,
             compressed=observation.compression_type != observation_pb2.NONE,
+            goal=observation.observation_type == observation_pb2.GOAL_SIGNAL,
             package=Package(package_version),
         )
         for index, observation in enumerate(listed[0].observations)
     )
-    if any(each.observation_type == observation_pb2.GOAL_SIGNAL for each in listed[0].observations):
+    if any(sensor.kind == "goal" for sensor in sensors):
         logging.getLogger("sparring").warning(
             "The behaviour '%s' has a goal sensor, which is read as any other.", brain.brain_name
         )
@@ -59,12 +60,12 @@ def read_entries(behavior: str, layout: Layout, agents: bytes) -> Entries:
             f"The {rows:,} agents of the behaviour '{behavior}' observe more than "
             f"{MAX_STEP_VALUES:,} values in one step. Use fewer agents or smaller sensors."
         )
-    ids = np.zeros(rows, np.int64)
+    ids = np.zeros((2, rows), np.int64)
     rewards = np.zeros((2, rows), np.float32)
     flags = np.zeros((2, rows), np.bool_)
     values = np.empty((rows, width), np.float32)
     allowed = np.ones((rows, spec.mask_size), np.bool_)
-    places = np.zeros((rows, len(spec.sensors), 2), np.int64)
+    spans = np.zeros((rows, len(spec.sensors), 2), np.int64)
     fault, sensor, found = wire.read_agents(
         data,
         layout.edges,
@@ -74,7 +75,7 @@ def read_entries(behavior: str, layout: Layout, agents: bytes) -> Entries:
         flags,
         values.ravel().view(np.uint8),
         allowed,
-        places,
+        spans,
     )
     if fault == wire.DAMAGED:
         raise GameError(DAMAGED)
@@ -88,19 +89,19 @@ def read_entries(behavior: str, layout: Layout, agents: bytes) -> Entries:
             f"An agent sent {what}, but its behaviour '{behavior}' has {layout}. "
             "Give all agents of a behaviour the same sensors and actions."
         )
-    pictures = _read_pictures(behavior, layout, agents, places) if layout.has_grids else {}
+    pictures = _read_pictures(behavior, layout, agents, spans) if layout.has_grids else {}
     observations = layout.observations(values, allowed, pictures)
-    return Entries(ids, rewards[0], rewards[1], flags[0], flags[1], observations)
+    return Entries(ids[0], ids[1], rewards[0], rewards[1], flags[0], flags[1], observations)
 
 
 def _read_pictures(
-    behavior: str, layout: Layout, agents: bytes, places: Ints
+    behavior: str, layout: Layout, agents: bytes, spans: Ints
 ) -> dict[tuple[int, int], Bytes]:
     from sparring_unity.pictures import decode_picture  # Only cameras need Pillow.
 
     pictures = {}
-    for row, sensor in np.argwhere(places[:, :, 1]).tolist():
-        start, end = places[row, sensor]
+    for row, sensor in np.argwhere(spans[:, :, 1]).tolist():
+        start, end = spans[row, sensor]
         observation = parse(observation_pb2.ObservationProto, agents[start:end])
         try:
             pictures[row, sensor] = decode_picture(

@@ -9,7 +9,7 @@ from typing import Self
 
 import numpy as np
 
-from sparring.contract import Bools, Bytes, Floats, Ints, Observations, Sensor, Spec
+from sparring.contract import Bools, Bytes, Floats, Ints, Observations, Sensor, SensorKind, Spec
 from sparring.errors import GameError
 from sparring_unity.package import Package
 
@@ -41,6 +41,7 @@ class UnitySensor:
     interleaved: bool = False
     """Its floats come channels last, although `shape` has them first."""
     name: str = field(default="", compare=False)
+    kind: SensorKind = field(default="vector", compare=False)
 
     @classmethod
     def describe(
@@ -51,15 +52,12 @@ class UnitySensor:
         properties: Sequence[int],
         *,
         compressed: bool,
+        goal: bool,
         package: Package,
     ) -> Self:
         shape, properties = tuple(map(int, shape)), tuple(properties)
-        if any(dimension & _VARIABLE_SIZE for dimension in properties):
-            raise GameError(
-                f"{label} has a variable length (a Buffer Sensor), which needs attention layers, "
-                "and Sparring has none. Write a fixed number of the nearest entities to a vector "
-                "sensor instead, padded with zeros."
-            )
+        varies = any(dimension & _VARIABLE_SIZE for dimension in properties)
+        kind: SensorKind = "entities" if varies else "goal" if goal else "vector"
         if not shape or min(shape) < 0 or (compressed and (len(shape) != 3 or 0 in shape)):
             raise GameError(f"{label} has the impossible shape {shape}.")
         if math.prod(max(length, 1) for length in shape) > MAX_SENSOR_VALUES:
@@ -68,16 +66,16 @@ class UnitySensor:
                 "Lower its resolution."
             )
         if len(shape) != 3:
-            return cls(shape, False, compressed, name=name)
+            return cls(shape, False, compressed, name=name, kind=kind)
         channels_last = _CHANNELS_LAST.get(properties, not package.declares_channels_first)
         interleaved = package.interleaves_channels and not channels_last and shape[0] > 1
-        return cls(shape, channels_last, compressed, interleaved, name)
+        return cls(shape, channels_last, compressed, interleaved, name, kind)
 
     @cached_property
     def sensor(self) -> Sensor:
         """Only a PNG is known to hold bytes. Raw grids stay floats, so that no value is lost."""
         shape = (self.shape[2], *self.shape[:2]) if self.channels_last else self.shape
-        return Sensor(shape, image=self.compressed)
+        return Sensor(shape, self.compressed, self.kind)
 
     @cached_property
     def stacks(self) -> int:

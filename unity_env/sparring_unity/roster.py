@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sparring.contract import (
+    NO_GROUP,
     NO_SLOTS,
     Bools,
     Events,
@@ -34,6 +35,8 @@ class Entries:
     """What one team's agents said in one step, in order. An id can occur more than once."""
 
     ids: Ints
+    group_ids: Ints
+    """0 is no group."""
     rewards: Floats
     group_rewards: Floats
     done: Bools
@@ -43,12 +46,13 @@ class Entries:
 
 @jit
 def _seat_agents(
-    ids: Ints, done: Bools, rewards: Floats, holders: Ints, used: int
+    ids: Ints, done: Bools, rewards: Floats, group_rewards: Floats, holders: Ints, used: int
 ) -> tuple[Ints, Ints, Floats, Ints, Ints, int]:
     """Match entries to seats, in order. `holders` has each seat's id, and room for all newcomers.
 
     A seated agent always owes an outcome. One that asks for a decision and then speaks again in
-    the same step never takes that action, so both entries count as one.
+    the same step never takes that action, so both entries count as one. Their `group_rewards` are
+    summed in place.
 
     Returns the outcomes' rows, seats and rewards, the requests' rows and seats, and the seats used.
     """
@@ -68,6 +72,7 @@ def _seat_agents(
             else:
                 outcome_seats[row] = outcome_seats[earlier]
                 rewards[row] += rewards[earlier]
+                group_rewards[row] += group_rewards[earlier]
                 outcome_seats[earlier] = request_seats[earlier] = -1
         elif done[row]:
             continue  # It ended without ever acting.
@@ -138,7 +143,7 @@ class Squad:
         if len(self._holders) < used + len(entries.ids):
             self._holders = np.append(self._holders, np.full(len(entries.ids), _VACANT))
         told, told_seats, rewards, asking, asking_seats, now_used = _seat_agents(
-            entries.ids, entries.done, rewards, self._holders, used
+            entries.ids, entries.done, rewards, entries.group_rewards, self._holders, used
         )
         if now_used > used:
             first = len(self._team_of_slot)
@@ -158,12 +163,13 @@ class Squad:
 
         ended = entries.done[told]
         truncated = ended & entries.interrupted[told]
-        return Events(
-            Outcomes(
-                self._slots[told_seats], rewards, observed(told), ended ^ truncated, truncated
-            ),
-            Requests(self._slots[asking_seats], observed(asking)),
-        )
+        slots = self._slots[told_seats]
+        outcomes = Outcomes(slots, rewards, observed(told), ended ^ truncated, truncated)
+        if np.count_nonzero(entries.group_ids):
+            ids = entries.group_ids[told]  # Each player counts its groups from 1.
+            outcomes.groups = np.where(ids == 0, NO_GROUP, (self.copy << 32) + ids % 2**32)
+            outcomes.group_rewards = entries.group_rewards[told]
+        return Events(outcomes, Requests(self._slots[asking_seats], observed(asking)))
 
     def for_unity(self, actions: Floats) -> Floats:
         """A row for every entry that was not an ending: zeros if its request was withdrawn."""
@@ -179,6 +185,17 @@ class Squad:
         held: Ints = self._slots[self._holders[: len(self._slots)] != _VACANT]
         self._holders[:] = _VACANT
         return held
+
+
+def _refuse_entities(behavior: str, layout: Layout) -> None:
+    for index, source in enumerate(layout.sensors):
+        if source.kind == "entities":
+            raise GameError(
+                f"Sensor {index} ('{source.name}') of the behaviour '{behavior}' has a variable "
+                "length (a Buffer Sensor), which needs attention layers, and Sparring has none. "
+                "Write a fixed number of the nearest entities to a vector sensor instead, padded "
+                "with zeros."
+            )
 
 
 def _mention_corrections(behavior: str, layout: Layout) -> None:
@@ -215,6 +232,7 @@ class Roster:
         """`name` is Unity's: `Behavior?team=N`."""
         match = re.fullmatch(r"(.*)\?team=(-?[0-9]{1,10})", name, re.DOTALL)
         behavior, team = (match[1], int(match[2])) if match else (name, 0)
+        _refuse_entities(behavior, layout)
         known = self._layouts.setdefault(behavior, layout)
         if layout != known:
             raise GameError(

@@ -19,6 +19,7 @@ _MAX_STEP_REACHED = 9 * 8 + _VARINT
 _ID = 10 * 8 + _VARINT
 _ONE_MASK, _PACKED_MASKS = 11 * 8 + _VARINT, 11 * 8 + _SIZED
 _OBSERVATION = 13 * 8 + _SIZED
+_GROUP_ID = 14 * 8 + _VARINT
 _GROUP_REWARD = 15 * 8 + _FIXED32
 # ObservationProto and its FloatData
 _COMPRESSED_DATA = 3 * 8 + _SIZED
@@ -122,14 +123,14 @@ def read_agents(
     Sensor s owns the columns of `values` from edges[s] up to edges[s + 1]. The two arrays of floats
     come as flat bytes.
 
-    - ids (rows,), zeros
+    - ids (2, rows), zeros: the agent's own, and its group's
     - rewards (2, rows), zeros: the agent's own, and its group's
     - flags (2, rows), false: done, and max_step_reached
     - values (rows, edges[-1])
     - allowed (rows, choices), true
     - pictures (rows, sensors, 2), zeros: where a compressed `ObservationProto` starts and ends
     """
-    rows, sensors, choices = len(ids), len(edges) - 1, allowed.shape[1]
+    rows, sensors, choices = ids.shape[1], len(edges) - 1, allowed.shape[1]
     row = end = 0
     while end < len(data):
         tag, at, end = _field(data, end, len(data))
@@ -155,8 +156,9 @@ def read_agents(
                             max(count, 0),
                         )
                 sensor += 1
-            elif tag == _ID:
-                ids[row] = (_varint(data, start, at)[0] + 2**31) % 2**32 - 2**31  # an int32
+            elif tag in (_ID, _GROUP_ID):
+                int32 = (_varint(data, start, at)[0] + 2**31) % 2**32 - 2**31
+                ids[int(tag == _GROUP_ID), row] = int32
             elif tag in (_REWARD, _GROUP_REWARD):
                 first = 4 * (row + rows * (tag == _GROUP_REWARD))
                 _copy(data, start, at, rewards, first, first + 4)

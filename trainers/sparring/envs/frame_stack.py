@@ -75,7 +75,13 @@ class _Stacks:
         self._open[events.cancelled] = False
         return Events(
             Outcomes(
-                outcomes.slots, outcomes.rewards, reached, outcomes.terminated, outcomes.truncated
+                outcomes.slots,
+                outcomes.rewards,
+                reached,
+                outcomes.terminated,
+                outcomes.truncated,
+                outcomes.groups,
+                outcomes.group_rewards,
             ),
             Requests(requests.slots, self._current(requests.slots, requests.observations)),
             events.cancelled,

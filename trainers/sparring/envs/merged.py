@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from sparring.contract import (
+    NO_GROUP,
     NO_SLOTS,
     Bools,
     Bytes,
@@ -106,12 +107,12 @@ class MergedEnvironment(Environment):
         return None if not pictures or pictures[0] is None else np.array(pictures[0])
 
     def take_statistics(self) -> dict[str, float]:
-        """Each figure's mean over the hosts that report it."""
-        figures = defaultdict(list)
+        """Each statistic's mean over the hosts that report it."""
+        reported = defaultdict(list)
         for statistics in self._ask(self._shares, "take_statistics"):
             for name, value in statistics.items():
-                figures[name].append(value)
-        return {name: sum(values) / len(values) for name, values in figures.items()}
+                reported[name].append(value)
+        return {name: sum(values) / len(values) for name, values in reported.items()}
 
     def close(self) -> None:
         shares, self._shares = self._shares, []
@@ -143,7 +144,8 @@ class MergedEnvironment(Environment):
     def _gather(self) -> Tick:
         parts: dict[str, list[Events]] = defaultdict(list)
         requests: dict[str, int] = defaultdict(int)
-        for share, news in zip(self._shares, self._receive(self._shares), strict=True):
+        replies = self._receive(self._shares)
+        for host, (share, news) in enumerate(zip(self._shares, replies, strict=True)):
             share.steps_since_loss += 1
             if isinstance(news, HostLostError):
                 for behavior, slots in share.slots.items():
@@ -154,7 +156,8 @@ class MergedEnvironment(Environment):
             self._learn(share, news)
             share.rows = {}
             for behavior, events in news.tick.items():
-                parts[behavior].append(_renumbered(events, share.slots[behavior]))
+                ours = _renumbered(events, share.slots[behavior], host, len(replies))
+                parts[behavior].append(ours)
                 if count := len(events.requests.slots):
                     share.rows[behavior] = slice(requests[behavior], requests[behavior] + count)
                     requests[behavior] += count
@@ -217,11 +220,22 @@ class MergedEnvironment(Environment):
         return share.arenas.get(theirs, -1)
 
 
-def _renumbered(events: Events, slots: Ints) -> Events:
-    """With a host's slots looked up in its table of ours."""
-    old, requests = events.outcomes, events.requests
+def _renumbered(events: Events, slots: Ints, host: int, hosts: int) -> Events:
+    """With a host's slots looked up in its table of ours, and its groups made unique."""
+    outcomes, requests = events.outcomes, events.requests
+    groups = outcomes.groups
+    if groups is not None:
+        groups = np.where(groups == NO_GROUP, NO_GROUP, groups * hosts + host)
     return Events(
-        Outcomes(slots[old.slots], old.rewards, old.observations, old.terminated, old.truncated),
+        Outcomes(
+            slots[outcomes.slots],
+            outcomes.rewards,
+            outcomes.observations,
+            outcomes.terminated,
+            outcomes.truncated,
+            groups,
+            outcomes.group_rewards,
+        ),
         Requests(slots[requests.slots], requests.observations),
         slots[events.cancelled],
     )

@@ -1,0 +1,55 @@
+"""ML-Agents' metric of what an agent's group earned during the agent's episode."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from statistics import fmean
+
+import numpy as np
+
+from sparring.contract import Doubles, Environment, Events, Floats, Tick
+from sparring.envs.wrapper import Wrapper
+from sparring.runs.extensions import Extension, LoopHandle
+
+TAG = "Environment/Group Cumulative Reward"
+
+
+class GroupReturns(Extension):
+    """It sees what the learners see, so self-play's opponents do not count."""
+
+    def attach(self, loop: LoopHandle) -> None:
+        loop.environment = self._tracker = _Tracker(loop.environment)
+
+    def metrics(self, behavior: str) -> dict[str, float]:
+        returns = self._tracker.finished.pop(behavior, None)
+        return {TAG: fmean(returns)} if returns else {}
+
+
+class _Tracker(Wrapper):
+    def __init__(self, environment: Environment) -> None:
+        super().__init__(environment)
+        self.finished: dict[str, list[float]] = defaultdict(list)
+        self._running: dict[str, Doubles] = {}
+        """By slot, for the behaviours that have had groups."""
+
+    def reset(self, seed: int) -> Tick:
+        self._running.clear()
+        return self.environment.reset(seed)
+
+    def step(self, actions: Mapping[str, Floats]) -> Tick:
+        tick = self.environment.step(actions)
+        for name, events in tick.items():
+            if events.outcomes.groups is not None or name in self._running:
+                self._add(name, events)
+        return tick
+
+    def _add(self, name: str, events: Events) -> None:
+        outcomes, running = events.outcomes, self._running.get(name, np.zeros(0))
+        slots = max(outcomes.slots.max(initial=-1), events.cancelled.max(initial=-1)) + 1
+        if slots > len(running):
+            running = np.pad(running, (0, slots - len(running)))
+        self._running[name] = running
+        if outcomes.group_rewards is not None:
+            running[outcomes.slots] += outcomes.group_rewards
+        ended = outcomes.slots[outcomes.terminated | outcomes.truncated]
+        self.finished[name] += running[ended].tolist()
+        running[ended] = running[events.cancelled] = 0
