@@ -6,20 +6,11 @@ from sparring.settings.declarations import ALGORITHM_GROUPS
 from sparring.settings.presets import preset_settings
 from sparring.settings.resolving import as_layer, resolve
 
-ZOO_BUDGETS = {
-    ("CartPole-v1", "ppo"): 100_000,
-    ("Acrobot-v1", "ppo"): 1_000_000,
-    ("MountainCar-v0", "ppo"): 1_000_000,
-    ("Pendulum-v1", "ppo"): 100_000,
-    ("LunarLander-v3", "ppo"): 1_000_000,
-    ("CartPole-v1", "dqn"): 50_000,
-    ("Acrobot-v1", "dqn"): 100_000,
-    ("MountainCar-v0", "dqn"): 120_000,
-    ("LunarLander-v3", "dqn"): 100_000,
-}
+ZOO_GAMES = ("CartPole-v1", "Acrobot-v1", "MountainCar-v0", "LunarLander-v3")
+ZOO_USES = [("Pendulum-v1", "ppo"), *((g, algo) for g in ZOO_GAMES for algo in ("ppo", "dqn"))]
 PAPER_GAMES = ("CartPole-v0", "MountainCar-v0", "Acrobot-v1", "ALE/Pong-v5")
 USES = [
-    *(("zoo", game, algo) for game, algo in ZOO_BUDGETS),
+    *(("zoo", game, algo) for game, algo in ZOO_USES),
     *(("nrowan-paper", g, algo) for g in PAPER_GAMES for algo in ("dqn", "noisy-dqn", "nrowan")),
     ("atari", "ALE/Pong-v5", "dqn"),
     ("minatar", "minatar.gym:BaseEnv", "dqn"),
@@ -39,9 +30,18 @@ def test_a_preset_relies_on_no_default(preset, game, algo):
     assert (settings["preset"], settings["algo"]) == (preset, algo)
 
 
-def test_the_zoo_preset_keeps_to_the_zoos_budgets():
-    for (game, algo), steps in ZOO_BUDGETS.items():
-        assert resolve([{"preset": "zoo", "game": game, "algo": algo}]).steps == steps
+@pytest.mark.parametrize(("game", "algo"), ZOO_USES)
+def test_the_zoo_preset_reaches_the_run_and_lies_under_what_is_given(game, algo, tmp_path):
+    if game.startswith("LunarLander"):
+        pytest.importorskip("Box2D")
+    policy = train(game, preset="zoo", algo=algo, steps=40, out=tmp_path, progress=False)
+    written, preset = (
+        read_config(tmp_path / "config.yaml"),
+        preset_settings("zoo", game, algo, True),
+    )
+    changed = {key for key, value in preset.items() if written[key] != value}
+    assert changed == {"steps"}
+    assert 40 <= policy.steps < 40 + preset["num_envs"]
 
 
 def test_the_atari_preset_trains_and_the_run_names_it(tmp_path):

@@ -94,7 +94,7 @@ def test_an_opponent_is_a_frozen_snapshot_and_stays_for_a_whole_match(tmp_path, 
     assert len(set(weights.values())) == 6
     assert 0.12 < np.mean([player.model is None for _, player in met]) < 0.28
     assert len(inside.loop.environment.pools["agent"].snapshots) == 2
-    assert len(inside.loop.environment._casts) <= 2
+    assert len(inside.loop.environment._matchups) <= 2
 
 
 def test_asymmetric_teams_take_turns_and_others_pass_through(tmp_path, taught):

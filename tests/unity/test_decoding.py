@@ -13,6 +13,7 @@ from PIL import Image
 
 from sparring.contract import Sensor, Spec
 from sparring.errors import GameError
+from sparring.runs.policy import require_fit
 from sparring_unity import messages, wire
 from sparring_unity.channels import Channels
 from sparring_unity.decoding import read_entries, read_layout
@@ -379,9 +380,33 @@ def test_actions_are_written_as_protobuf_reads_them(continuous, branches):
         assert list(action.vector_actions_deprecated) == row
 
 
+@pytest.mark.parametrize(
+    ("fields", "kind"),
+    [({}, "vector"), ({"dimension_properties": [4, 1]}, "entities")],
+)
+def test_a_sensors_kind_is_declared_and_stored(fields, kind):
+    spec, _ = decode([AgentInfoProto(observations=[raw([[1, 2], [0, 0]], **fields)])])
+    assert Spec.from_dict(spec.to_dict()).sensors[0].kind == kind
+
+
 def test_a_goal_sensor_is_read_as_a_plain_one_with_a_warning(caplog):
     decode([AgentInfoProto(observations=[raw([1, 2])])])
     assert not caplog.messages
     spec, _ = decode([AgentInfoProto(observations=[raw([1, 2], observation_type="GOAL_SIGNAL")])])
     assert (spec.sensors[0].kind, spec.vector_size) == ("goal", 2)
     assert "goal sensor" in caplog.text
+
+
+def test_a_goal_may_be_an_image():
+    picture = np.zeros((2, 2, 3), np.uint8)
+    sensors = [
+        png((2, 2, 3), picture, observation_type=kind) for kind in ("DEFAULT", "GOAL_SIGNAL")
+    ]
+    spec, _ = decode([AgentInfoProto(observations=sensors)])
+    assert [(each.kind, each.image) for each in spec.sensors] == [("image", True), ("goal", True)]
+
+
+def test_a_policy_stored_without_kinds_fits_a_scene_with_a_goal():
+    spec, _ = decode([AgentInfoProto(observations=[raw([1, 2], observation_type="GOAL_SIGNAL")])])
+    stored = spec.to_dict() | {"sensors": [{"shape": [2], "image": False}]}
+    require_fit("Test", Spec.from_dict(stored), spec)

@@ -76,7 +76,7 @@ def test_ppo_learns_from_a_camera(tmp_path, camera):
 
 
 @pytest.mark.parametrize("names", [["Duelist"], ["Striker", "Goalie"]])
-def test_self_play_trains_two_teams_and_logs_elo(tmp_path, names):
+def test_self_play_trains_two_teams_and_logs_elo(tmp_path, names, capfd):
     self_play = {"save_steps": 500, "swap_steps": 200, "team_change": 1000, "initial_elo": 1000}
     config = {
         "behaviors": dict.fromkeys(names, QUICK | {"max_steps": 4000, "self_play": self_play})
@@ -90,6 +90,9 @@ def test_self_play_trains_two_teams_and_logs_elo(tmp_path, names):
         assert abs(elo[0] - 1000) < 100
         assert (run / f"{name}.onnx").is_file()
     if len(names) == 1:
-        assert elo[-1] > 1000
+        assert elo[-1] > 1040  # A policy that learns nothing stays within 15 of its start.
+    capfd.readouterr()
+    assert sparring(["evaluate", str(run), "--against", "random", "--json"]) == 0
+    assert json.loads(capfd.readouterr().out)["win_rate"] > 0.8  # Random play wins a third.
     entropies = [float(row["entropy"]) for row in read_rows(run / "metrics.csv") if row["entropy"]]
     assert entropies[-1] < 0.7 * entropies[0]

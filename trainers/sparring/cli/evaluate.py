@@ -23,7 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--opening", type=whole_number, metavar="N", help=f"{OPENING_HELP} [1; against random, 0]"
     )
     parser.add_argument("--seed", type=int, default=0, metavar="N", help="of the episodes [0]")
-    parser.add_argument("--best", action="store_true", help="play the best tested model")
+    parser.add_argument("--best", action="store_true", help="play the best evaluated model")
     parser.add_argument("--game", help="play this game instead of the run's own")
     parser.add_argument("--json", action="store_true", help="print one JSON object")
 

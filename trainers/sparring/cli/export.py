@@ -24,7 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--out", required=True, type=Path, metavar="FILE", help="where to write")
     parser.add_argument("--behavior", metavar="NAME", help="which, if the run has several")
-    parser.add_argument("--best", action="store_true", help="export the best tested model")
+    parser.add_argument("--best", action="store_true", help="export the best evaluated model")
 
 
 def run(arguments: argparse.Namespace) -> int:

@@ -25,7 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--sample", action="store_true", help="draw actions as PPO does in training"
     )
-    parser.add_argument("--best", action="store_true", help="show the best tested model")
+    parser.add_argument("--best", action="store_true", help="show the best evaluated model")
     parser.add_argument("--game", help="play this game instead of the run's own")
 
 

@@ -23,15 +23,15 @@ def find_game(name: str, *, atari: bool = False) -> Any:
     os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
     if name.endswith(".py"):
         raise InputError(f"Say which function or class makes the game, as in {name}:make_game")
-    place, _, member = name.rpartition(":")
-    if not place:
+    source, _, member = name.rpartition(":")
+    if not source:
         return _registered(member, atari, [])
-    module = _import_file(Path(place)) if place.endswith(".py") else _import_module(place)
+    module = _import_file(Path(source)) if source.endswith(".py") else _import_module(source)
     try:
         return reduce(getattr, member.split("."), module)
     except AttributeError:
-        members = [f"{place}:{known}" for known in vars(module) if not known.startswith("_")]
-    return _registered(member, atari, members, prefix=f"{place}:")
+        members = [f"{source}:{known}" for known in vars(module) if not known.startswith("_")]
+    return _registered(member, atari, members, prefix=f"{source}:")
 
 
 def _registered(game_id: str, atari: bool, members: list[str], prefix: str = "") -> Any:

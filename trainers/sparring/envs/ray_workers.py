@@ -68,7 +68,7 @@ def _connect(ray: Any, address: str) -> None:
     on_termination, was_tracing = signal.getsignal(signal.SIGTERM), faulthandler.is_enabled()
     try:
         if address != "auto":
-            _knock(address)
+            _require_reachable(address)
         ray.init(address=address, logging_level=logging.ERROR, log_to_driver=False)
     except (OSError, ValueError) as error:
         raise InputError(
@@ -83,12 +83,12 @@ def _connect(ray: Any, address: str) -> None:
             faulthandler.disable()
 
 
-def _knock(address: str) -> None:
+def _require_reachable(address: str) -> None:
     """Ray retries a closed port for minutes, and takes some words to mean "start a cluster"."""
-    place = urlsplit(address if "://" in address else f"//{address}")
-    if not place.hostname or not place.port:
+    url = urlsplit(address if "://" in address else f"//{address}")
+    if not url.hostname or not url.port:
         raise ValueError("it has no host or no port")
-    socket.create_connection((place.hostname, place.port), SECONDS_TO_CONNECT).close()
+    socket.create_connection((url.hostname, url.port), SECONDS_TO_CONNECT).close()
 
 
 class _Actor:
@@ -97,8 +97,8 @@ class _Actor:
 
         self._ray = ray
         # It reserves no CPU: on a full cluster, an actor that did would wait for ever.
-        place = NodeAffinitySchedulingStrategy(node, soft=False)
-        self._server = ray.remote(num_cpus=0, scheduling_strategy=place)(GameServer).remote()
+        strategy = NodeAffinitySchedulingStrategy(node, soft=False)
+        self._server = ray.remote(num_cpus=0, scheduling_strategy=strategy)(GameServer).remote()
         self._reply: Any = None
 
     def send(self, method: str, *arguments: Any) -> None:

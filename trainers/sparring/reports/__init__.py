@@ -1,1 +1,1 @@
-"""Reads runs back from disk, and compares them in figures, charts and a page."""
+"""Reads runs back from disk, and compares them in tables, charts and a page."""

@@ -1,4 +1,4 @@
-"""Draws a PNG for each figure that some run has, with a panel for each game."""
+"""Draws a PNG for each metric that some run has, with a panel for each game."""
 
 import io
 import math
@@ -20,9 +20,9 @@ from sparring.names import printable
 from sparring.reports.curves import Aligned, Curves
 from sparring.reports.groups import Group, by_game
 
-_FIGURES = {
+_METRICS = {
     "return": ("mean_return", "Training return"),
-    "test-return": ("test_return", "Test return"),
+    "test-return": ("test_return", "Evaluation return"),
     "elo": ("elo", "Elo in training"),
     "tournament": ("", "Rating in the tournament"),
     "length": ("mean_length", "Episode length"),
@@ -94,7 +94,7 @@ def draw_charts(groups: Sequence[Group], palette: Palette) -> list[Chart]:
     charts = []
     with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # The page's tables can show it.
-        for name, (column, title) in _FIGURES.items():
+        for name, (column, title) in _METRICS.items():
             panels = {
                 game: found
                 for game, rivals in by_game(groups).items()
@@ -139,8 +139,8 @@ def _draw(title: str, panels: dict[str, list[_Series]], palette: Palette) -> byt
     height = 0.3 + 3 * rows + 0.2 * math.ceil(len(labels) / legend_columns)
     figure = Figure((width, height), dpi=160, layout="constrained")
     figure.suptitle(title, x=0.04 / width, ha="left", size=11.5, weight="bold")
-    for place, (game, series) in enumerate(panels.items(), 1):
-        axes = figure.add_subplot(rows, columns, place)
+    for index, (game, series) in enumerate(panels.items(), 1):
+        axes = figure.add_subplot(rows, columns, index)
         for each in series:
             _plot(axes, each, *palette[each.label])
         axes.set(title=_shortened(game, int(10 * width / columns)), xlabel="Steps")

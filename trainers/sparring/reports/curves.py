@@ -11,7 +11,7 @@ from sparring.reports.statistics import Spread, spread
 
 
 class Curves:
-    """`curves[column]` has NaN in each row that lacks the figure."""
+    """`curves[column]` has NaN in each row that lacks the metric."""
 
     def __init__(self, rows: Sequence[Mapping[str, str]]) -> None:
         self._rows = rows
@@ -35,7 +35,7 @@ class Curves:
 class Aligned:
     """Runs cut to the shortest, at the rows that they all have.
 
-    An interruption or an early test gives one run a row that the others lack. That row joins the
+    An interruption or an early evaluation gives one run a row that the others lack. That row joins the
     next, so that no curve is shifted against another.
     """
 

@@ -39,7 +39,7 @@ class Result:
     mean_return: float | None
     """Of the last training episodes: up to 100 for each behaviour."""
     best_return: float | None
-    """The best test's mean, averaged over behaviours."""
+    """The best evaluation's mean, averaged over behaviours."""
     collecting_seconds: float
     game_seconds: float
     """The part of collecting that the game took."""
@@ -52,10 +52,10 @@ class Callback:
     """Override what you need, and pass instances to `train(callbacks=...)`."""
 
     def before_training(self, steps: int) -> None:
-        """At the start, and after each test that does not end the run."""
+        """At the start, and after each evaluation that does not end the run."""
 
     def before_test(self, steps: int) -> None:
-        """Before test episodes are played."""
+        """Before an evaluation's episodes are played."""
 
     def after_test(self, steps: int, scores: Mapping[str, Score]) -> None:
         """With each behaviour's score."""

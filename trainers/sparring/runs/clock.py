@@ -10,7 +10,7 @@ _PHASES = ("total", "game", "updating", "testing", "saving")
 class Clock:
     def __init__(self, saved: dict[str, float] | None) -> None:
         self.spent = saved or dict.fromkeys(_PHASES, 0.0)
-        """Seconds by phase. "total" and "updating" hold only those of earlier sittings."""
+        """Seconds by phase. "total" and "updating" hold only those of earlier processes."""
         self.start()
 
     def start(self) -> None:

@@ -81,13 +81,15 @@ class Console(Extension):
             "game": result.game_seconds,
             "acting": result.collecting_seconds - result.game_seconds,
             "updating": result.updating_seconds,
-            "testing": result.testing_seconds,
+            "evaluating": result.testing_seconds,
             "saving": result.saving_seconds,
         }
         total = sum(phases.values())
         shares = ", ".join(f"{name} {part / total:.0%}" for name, part in phases.items() if part)
         best = (
-            "" if result.best_return is None else f" The best test gave {result.best_return:.4g}."
+            ""
+            if result.best_return is None
+            else f" The best evaluation gave {result.best_return:.4g}."
         )
         say(
             f"{reasons[result.ending]} at step {result.steps:,}, in {total:.1f} s ({shares}).{best}"

@@ -1,4 +1,4 @@
-"""Writes a run's figures as CSV and as TensorBoard events, and reads the CSV back."""
+"""Writes a run's metrics as CSV and as TensorBoard events, and reads the CSV back."""
 
 import csv
 import io
@@ -37,7 +37,7 @@ TAGS = {
     "k": "Policy/Noise Penalty",
     "elo": "Self-play/ELO",
 }
-"""Each figure's CSV column and TensorBoard tag. The tags are ML-Agents', where it has one."""
+"""Each metric's CSV column and TensorBoard tag. The tags are ML-Agents', where it has one."""
 
 COLUMNS = ("step", "behavior", "episodes", *TAGS)
 EPISODE_COLUMNS = ("step", "behavior", "seconds", "return", "length")
@@ -79,13 +79,13 @@ class MetricsWriter(Extension):
             self._episodes.waiting += [(*lead, total, int(length)) for total, length in pairs]
 
     def on_metrics(self, metrics: Metrics) -> None:
-        name, figures = metrics.behavior, metrics.figures
-        cells = [f"{figures[column]:.8g}" if column in figures else "" for column in TAGS]
+        name, values = metrics.behavior, metrics.figures
+        cells = [f"{values[column]:.8g}" if column in values else "" for column in TAGS]
         self._metrics.waiting.append((metrics.step, name, metrics.episodes, *cells))
         if name not in self._events:
             first_step = self._resumed_at.get(name, 0) + 1
             self._events[name] = _EventFile(self._folder.behavior(name), first_step)
-        self._events[name].write(metrics.step, {TAGS.get(k, k): v for k, v in figures.items()})
+        self._events[name].write(metrics.step, {TAGS.get(k, k): v for k, v in values.items()})
         self._flush()
 
     def on_checkpoint(self, last: bool) -> None:
@@ -142,9 +142,9 @@ class _EventFile:
         # TensorBoard forgets what earlier files say from this step on.
         self._append(step=first_step, session_log={"status": SessionLog.START})
 
-    def write(self, step: int, figures: Mapping[str, float]) -> None:
-        values = [{"tag": tag, "simple_value": value} for tag, value in figures.items()]
-        self._append(step=step, summary={"value": values})
+    def write(self, step: int, values: Mapping[str, float]) -> None:
+        scalars = [{"tag": tag, "simple_value": value} for tag, value in values.items()]
+        self._append(step=step, summary={"value": scalars})
         self._writer.flush()
 
     def close(self) -> None:

@@ -18,7 +18,7 @@ ERRATIC_CHANCE = 0.6
 
 
 class League(Opposed):
-    """The home team learns. A match's tag names its cast: the opponent for each behaviour."""
+    """The home team learns. A match's tag names its matchup: the opponent for each behaviour."""
 
     _ONE_SIDED = (
         "Self-play needs two teams, and this game has only one among the behaviours with "
@@ -39,7 +39,7 @@ class League(Opposed):
         self._learners = learners
         self._on_snapshot = on_snapshot
         self._rng = np.random.default_rng([settings.seed, 3])
-        self._casts: dict[int, dict[str, Opponent]] = {}
+        self._matchups: dict[int, dict[str, Opponent]] = {}
         self._turn = self._turn_began = 0
 
     def step(self, actions: Mapping[str, Floats]) -> Tick:
@@ -70,9 +70,9 @@ class League(Opposed):
     def _deal(self, count: int) -> tuple[Ints | int, int]:
         teams, turn = self.referee.teams, self._team_in_turn()
         if not self.referee.knows_arenas:
-            return turn, self._cast_tag()
+            return turn, self._matchup_tag()
         alike = np.array([team for team, members in enumerate(teams) if members == teams[turn]])
-        return alike[self._rng.integers(len(alike), size=count)], self._cast_tag()
+        return alike[self._rng.integers(len(alike), size=count)], self._matchup_tag()
 
     def _team_in_turn(self) -> int:
         """A team whose behaviours are all past their `max_steps` gives up its turn."""
@@ -87,19 +87,22 @@ class League(Opposed):
             self._turn, self._turn_began = self._turn + 1, steps
         return self._turn % len(teams)
 
-    def _cast_tag(self) -> int:
-        """Matches with the same cast share a tag, and so a forward pass."""
-        cast = {name: pool.opponent(self._rng) for name, pool in self.pools.items()}
-        for tag, known in self._casts.items():
-            if known == cast:
+    def _matchup_tag(self) -> int:
+        """Matches with the same matchup share a tag, and so a forward pass."""
+        matchup = {name: pool.opponent(self._rng) for name, pool in self.pools.items()}
+        for tag, known in self._matchups.items():
+            if known == matchup:
                 return tag
-        playing, new_tag = set(self.referee.open_tags().tolist()), max(self._casts, default=0) + 1
-        self._casts = {tag: known for tag, known in self._casts.items() if tag in playing}
-        self._casts[new_tag] = cast
+        playing, new_tag = (
+            set(self.referee.open_tags().tolist()),
+            max(self._matchups, default=0) + 1,
+        )
+        self._matchups = {tag: known for tag, known in self._matchups.items() if tag in playing}
+        self._matchups[new_tag] = matchup
         return new_tag
 
     def _opponent(self, behavior: str, tag: int) -> Opponent:
-        return self._casts[tag].get(behavior) or Opponent(self._pool(behavior).latest)
+        return self._matchups[tag].get(behavior) or Opponent(self._pool(behavior).latest)
 
     def _oppose(self, behavior: str, tag: int, seen: Observations) -> Floats:
         player, erratic = self._opponent(behavior, tag)

@@ -70,28 +70,28 @@ def play_series(
 
     Every side starts from the same seed, so luck that favours a side favours both in turn.
     """
-    fixture = _Fixture(game, opponents, opening)
+    sided = _SeriesGame(game, opponents, opening)
     played: list[Match] = []
     while len(played) < matches:
-        ticks = play(fixture, models, seed)
+        ticks = play(sided, models, seed)
         next(ticks)
-        wanted = -((len(played) - matches) // (len(fixture.referee.teams) - fixture.home))
+        wanted = -((len(played) - matches) // (len(sided.referee.teams) - sided.home))
         found, waited = 0, 0
-        while not fixture.has_first(wanted):
+        while not sided.has_first(wanted):
             next(ticks)
-            waited = waited + 1 if found == min(wanted, len(fixture.matches)) else 0
-            found = min(wanted, len(fixture.matches))
+            waited = waited + 1 if found == min(wanted, len(sided.matches)) else 0
+            found = min(wanted, len(sided.matches))
             if waited > MAX_EPISODE_TICKS:
                 raise GameError(
                     f"A match had not ended after {MAX_EPISODE_TICKS:,} steps. Give the game a "
                     "time limit."
                 )
-        played += fixture.matches[:wanted]
-        fixture.home += 1
+        played += sided.matches[:wanted]
+        sided.home += 1
     return Series(played)
 
 
-class _Fixture(Opposed):
+class _SeriesGame(Opposed):
     """Tags count the matches as they begin."""
 
     def __init__(

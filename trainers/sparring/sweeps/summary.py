@@ -28,29 +28,29 @@ def summarise(out: Path, keys: Sequence[str], entries: Sequence[Entry]) -> str:
     run_rows, summary_rows, shown = [], [], []
     for combination, group in groupby(entries, lambda entry: entry.combination):
         members = list(group)
-        place = [combination.values.get(key, "") for key in keys]
-        run_rows += [[*place, each.seed, each.outcome.kind, *_figures(each)] for each in members]
+        values = [combination.values.get(key, "") for key in keys]
+        run_rows += [[*values, each.seed, each.outcome.kind, *_run_cells(each)] for each in members]
         runs = {e.seed: SavedRun(e.job.path) for e in members if e.outcome.kind == "done"}
         _save_curves(out / combination.name, runs)
-        figures = _across_seeds(runs.values())
-        summary_rows.append([*place, *figures])
-        count, *numbers = figures
+        metrics = _across_seeds(runs.values())
+        summary_rows.append([*values, *metrics])
+        count, *numbers = metrics
         mean, low, high, median, deviation = (f"{x:.5g}" if x is not None else "" for x in numbers)
         cells = f"{count}/{len(members)}", mean, low and f"{low} to {high}", median, deviation
-        shown.append([*map(spelt, place), *cells])
+        shown.append([*map(spelt, values), *cells])
     _save_csv(out / "runs.csv", [[*keys, "seed", "status", *_RUN_COLUMNS], *run_rows])
     _save_csv(out / "summary.csv", [[*keys, *_SUMMARY_COLUMNS], *summary_rows])
     return _table([[*keys, "runs", "mean", "95% interval", "median", "episode std"], *shown])
 
 
-def _figures(entry: Entry) -> list[Any]:
-    run, figures = SavedRun(entry.job.path), [None] * (len(_RUN_COLUMNS) - 2)
+def _run_cells(entry: Entry) -> list[Any]:
+    run, metrics = SavedRun(entry.job.path), [None] * (len(_RUN_COLUMNS) - 2)
     if entry.outcome.kind == "done" and (score := run.score) and (result := run.result):
         seconds = result.collecting_seconds + result.updating_seconds
         seconds += result.testing_seconds + result.saving_seconds
         played = [getattr(score, column) for column in _SCORE_COLUMNS]
         return [*played, result.mean_return, result.steps, round(seconds, 3), entry.job.name, ""]
-    return [*figures, entry.job.name, entry.outcome.message]
+    return [*metrics, entry.job.name, entry.outcome.message]
 
 
 def _across_seeds(runs: Iterable[SavedRun]) -> list[Any]:

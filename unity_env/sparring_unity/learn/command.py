@@ -17,7 +17,7 @@ from sparring_unity.learn.config import load_config
 from sparring_unity.learn.curriculum import Curriculum
 from sparring_unity.learn.flags import Flags
 from sparring_unity.learn.inference import play_on, trained_models
-from sparring_unity.learn.models import ModelWriter, Rhythm
+from sparring_unity.learn.models import ModelSchedule, ModelWriter
 from sparring_unity.learn.notices import wants_determinism
 from sparring_unity.learn.record import Record
 from sparring_unity.learn.scene import Scene
@@ -62,8 +62,8 @@ def _train(config: Config, game: str, options: UnityOptions) -> None:
     def send(parameters: Mapping[str, Parameter]) -> None:
         unity.set_parameters(parameters)
 
-    def rhythm_of(name: str) -> Rhythm:
-        return Rhythm(config.of(name).model_interval, config.of(name).keep_checkpoints)
+    def schedule_of(name: str) -> ModelSchedule:
+        return ModelSchedule(config.of(name).model_interval, config.of(name).keep_checkpoints)
 
     run_training(
         [settings_of(config, game, options)],
@@ -73,7 +73,7 @@ def _train(config: Config, game: str, options: UnityOptions) -> None:
         callbacks=[
             Record(folder, config),
             Curriculum(config.environment_parameters, send),
-            ModelWriter(folder, rhythm_of),
+            ModelWriter(folder, schedule_of),
         ],
     )
 

@@ -19,7 +19,7 @@ _log = logging.getLogger("sparring")
 
 
 class Curriculum(Extension):
-    """As in ML-Agents, criteria are judged at every tick, so smoothing is by ticks too."""
+    """As in ML-Agents, criteria are checked at every tick, so smoothing is by ticks too."""
 
     name = "curriculum"
 

@@ -13,19 +13,21 @@ from sparring.storage import write_atomically
 _log = logging.getLogger("sparring")
 
 
-class Rhythm(NamedTuple):
+class ModelSchedule(NamedTuple):
     interval: int
     """A behaviour's own decisions between its models."""
     keep: int
 
 
 class ModelWriter(Extension):
-    """`<Behavior>.onnx` is the latest. Without rhythms, every checkpoint gets its models."""
+    """`<Behavior>.onnx` is the latest. Without schedules, every checkpoint gets its models."""
 
-    def __init__(self, folder: RunFolder, rhythm_of: Callable[[str], Rhythm] | None = None) -> None:
+    def __init__(
+        self, folder: RunFolder, schedule_of: Callable[[str], ModelSchedule] | None = None
+    ) -> None:
         self._folder = folder
-        self._rhythm_of = rhythm_of
-        self._rhythms: dict[str, Rhythm] = {}
+        self._schedule_of = schedule_of
+        self._schedules: dict[str, ModelSchedule] = {}
         self._tried_at: dict[str, int] = {}
         self._written_at: dict[str, int] = {}
 
@@ -34,13 +36,13 @@ class ModelWriter(Extension):
         self._tried_at = {name: learner.steps for name, learner in loop.learners.items()}
 
     def on_housekeeping(self) -> float:
-        if self._rhythm_of is None:
+        if self._schedule_of is None:
             return math.inf
         learners = self._loop.learners
         if any(map(self._is_due, learners)):
             self._loop.request_checkpoint()
         waits = (
-            self._rhythm(name).interval - learner.steps % self._rhythm(name).interval
+            self._schedule(name).interval - learner.steps % self._schedule(name).interval
             for name, learner in learners.items()
             if learner.learning
         )
@@ -66,14 +68,14 @@ class ModelWriter(Extension):
             if self._written_at.get(name) == learner.steps:
                 _log.info("The model of %s is %s", name, self._folder.model(name))
 
-    def _rhythm(self, name: str) -> Rhythm:
-        if name not in self._rhythms:
-            every_time = Rhythm(1, self._loop.settings.keep_checkpoints)
-            self._rhythms[name] = self._rhythm_of(name) if self._rhythm_of else every_time
-        return self._rhythms[name]
+    def _schedule(self, name: str) -> ModelSchedule:
+        if name not in self._schedules:
+            every_time = ModelSchedule(1, self._loop.settings.keep_checkpoints)
+            self._schedules[name] = self._schedule_of(name) if self._schedule_of else every_time
+        return self._schedules[name]
 
     def _is_due(self, name: str) -> bool:
-        interval, steps = self._rhythm(name).interval, self._loop.learners[name].steps
+        interval, steps = self._schedule(name).interval, self._loop.learners[name].steps
         return steps // interval > self._tried_at.get(name, 0) // interval
 
     def _write(self, name: str) -> None:
@@ -88,6 +90,6 @@ class ModelWriter(Extension):
         self._written_at[name] = learner.steps
         # A resume from an earlier checkpoint leaves models of steps that no longer happened.
         models = folder.numbered_models(folder.behavior(name))
-        kept = [steps for steps in models if steps <= learner.steps][-self._rhythm(name).keep :]
+        kept = [steps for steps in models if steps <= learner.steps][-self._schedule(name).keep :]
         for steps in models.keys() - kept:
             models[steps].unlink()
