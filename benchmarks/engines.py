@@ -1,6 +1,6 @@
-"""Times each engine call on both engines, and finds the sizes at which torch takes the lead.
+"""Times both engines on common networks, and finds the sizes at which torch takes the lead.
 
-python benchmarks/engines.py [calls] [crossover] [pixels] [startup] [--threads N]
+python benchmarks/engines.py [calls] [crossover] [convolutions] [startup] [--threads N]
 """
 
 import argparse
@@ -9,26 +9,34 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from sparring.contract import Sensor, Spec
-from sparring.engines.architecture import Architecture, Convolution
-from sparring.engines.seam import Engine, Optimiser, PolicyBatch, PolicyObjective, QObjective
-from sparring.engines.selection import EngineName, build_engine, choose_engine
+sys.path.append(str(Path(__file__).parents[1] / "tests"))
 
-ENGINES: tuple[EngineName, ...] = ("compiled", "torch")
+from sparring.algorithms.ppo import Rollout
+from sparring.contract import Requests, Sensor, Spec
+from sparring.engines.selection import choose_engine
+from sparring.graph.architecture import Architecture, Convolution
+from sparring.models.actor import Actor
+from sparring.models.networks import Network
+from support.algorithm_cases import MODELS, OPTIONS, algorithm_for
+from support.crowd import Crowd
+from support.engine_cases import random_decisions
+
+ENGINES = ("compiled", "torch")
 CARTPOLE = Spec((Sensor((4,)),), (2,))
 BALANCE = Spec((Sensor((8,)),), continuous=2)
-Call = Callable[[], object]
-Workload = Callable[[Engine], tuple[Call, int]]
-"""Gives a call, and how many of the things being timed it does."""
+NATURE = (Convolution(32, 8, 4), Convolution(64, 4, 2), Convolution(64, 3))
+SIMPLE = (Convolution(16, 8, 4), Convolution(32, 4, 2))
+RESNET = tuple(Convolution(n, 3, padding=1, pool=2, residual_blocks=2) for n in (16, 32, 32))
+MATCH3 = (Convolution(35, 3), Convolution(144, 3))
+SMALL = (Convolution(16, 3),)
 
 
-def microseconds(call: Call) -> float:
+def microseconds(call):
     """The best of seven rounds, since whatever else the machine does can only add time."""
     call()
     repeats, rounds = 1, []
@@ -44,125 +52,106 @@ def microseconds(call: Call) -> float:
     return min(rounds) * 1e6
 
 
-def measure(name: EngineName, architecture: Architecture, workload: Workload) -> float:
-    engine = build_engine(architecture, choose_engine(architecture, name))
-    engine.load_parameters(architecture.initial_parameters(np.random.default_rng(0)))
-    engine.set_optimiser(Optimiser("adam", 0.9, 0.999, 1e-8))
-    call, count = workload(engine)
-    return microseconds(call) / count
+# A workload takes a model, and gives a call and how many of the things being timed it does.
 
 
-def batch_of(spec: Spec, rows: int) -> PolicyBatch:
+def acting(model, rows):
     rng = np.random.default_rng(0)
-    return PolicyBatch(
-        rng.standard_normal((rows, spec.vector_size), np.float32),
-        rng.integers(0, 256, (rows, spec.pixel_size), np.uint8),
-        np.ones((rows, spec.mask_size), np.bool_),
-        rng.integers(0, 2, (rows, spec.action_size)).astype(np.float32),
-        np.full(rows, -0.7, np.float32),
-        *rng.standard_normal((2, rows), np.float32),
-    )
+    requests = Requests.of(random_decisions(model.spec, rows, rng)[0])
+    return partial(Actor(model, rng).act, requests), 1
 
 
-def forward(spec: Spec, rows: int) -> Workload:
-    vectors, pixels = batch_of(spec, rows)[:2]
-    return lambda engine: (lambda: engine.forward(vectors, pixels), 1)
+def learning(model, rows, steps=4):
+    """One optimiser step; with a replay, the drawing of its batch too."""
+    algorithm, rng = algorithm_for(model, model.copy()), np.random.default_rng(0)
+    options = OPTIONS[model.architecture.kind]._replace(learning_rate=1e-6, max_grad_norm=10.0)
+    if model.architecture.kind == "policy":
+        seen, actions = random_decisions(model.spec, steps * rows, rng)
+        log_probs = model.log_probs(seen, actions).sum(1, keepdims=True)
+        rollout = Rollout(seen, actions, log_probs, *rng.standard_normal((2, steps * rows)))
+        return algorithm.prepare_rollout(options, rollout, [np.arange(steps * rows)], rows), steps
+    actor, recorder = algorithm.actor(model), algorithm.recorder
+    crowd = Crowd(model.spec, actors=64)
+    for _ in range(3):
+        crowd.tick(actor.act, partial(recorder.commit, step=0), recorder.ledger.cancel)
+    return partial(algorithm.update, options, rows, steps), steps
 
 
-def ppo_minibatch(spec: Spec, rows: int, steps: int = 8) -> Workload:
-    batch, orders = batch_of(spec, steps * rows), np.arange(steps * rows)[None]
-    objective = PolicyObjective(3e-4, 0.5, 0.2, 0.5, 0.01)
-    return lambda engine: (lambda: engine.update_policy(batch, orders, rows, objective), steps)
+def model_on(engine, architecture):
+    return MODELS[architecture.kind](Network(architecture), engine=engine, seed=0)
 
 
-def dqn_step(architecture: Architecture, rows: int) -> Workload:
-    """Act, value the next states, and update; with fresh noise if there is any."""
-    vectors, pixels, _, actions, _, targets, _ = batch_of(architecture.spec, rows)
-    weights, objective = np.ones(rows, np.float32), QObjective(1e-4, 10.0, True, 1.0)
-    noise = np.random.default_rng(0).standard_normal(architecture.noise_size, np.float32)
-
-    def step(engine: Engine) -> None:
-        if noise.size:
-            engine.set_noise(noise)
-        engine.forward(vectors[:1], pixels[:1], True)
-        engine.forward(vectors, pixels, True)
-        engine.update_q(vectors, pixels, actions, targets, weights, objective)
-
-    return lambda engine: (lambda: step(engine), 1)
-
-
-def copy_parameters(engine: Engine) -> tuple[Call, int]:
-    return lambda: engine.load_parameters(engine.parameters()), 1
-
-
-def compare(label: str, architecture: Architecture, workload: Workload, *more: object) -> None:
-    compiled, torch = (measure(name, architecture, workload) for name in ENGINES)
+def compare(label, architecture, workload, rows, *more):
+    timed = (workload(model_on(engine, architecture), rows) for engine in ENGINES)
+    compiled, torch = (microseconds(call) / count for call, count in timed)
     row(label, f"{compiled:,.1f}", f"{torch:,.1f}", f"{torch / compiled:.2f}", *more)
 
 
-def row(*cells: object) -> None:
+def row(*cells):
     print("|", " | ".join(map(str, cells)), "|", flush=True)
 
 
-def heading(*cells: str) -> None:
+def heading(*cells):
     print()
     row(*cells)
     row("---", *["--:"] * (len(cells) - 1))
 
 
-def calls() -> None:
+def calls():
     heading("call", "compiled, µs", "torch, µs", "ratio")
     for label, network in (
         ("2x64 tanh", Architecture(CARTPOLE, "policy", (64, 64), "tanh")),
         ("2x128 Swish", Architecture(BALANCE, "policy", (128, 128), "swish")),
     ):
         for rows in (1, 256):
-            compare(f"forward of {rows}, {label}", network, forward(network.spec, rows))
+            compare(f"act for {rows}, {label}", network, acting, rows)
         for rows in (64, 256, 1024):
-            compare(f"PPO minibatch of {rows}, {label}", network, ppo_minibatch(network.spec, rows))
+            compare(f"PPO minibatch of {rows}, {label}", network, learning, rows)
     for label, noisy_layers in (("2x128 ReLU", 0), ("2x128 ReLU, noisy", 2)):
         network = Architecture(CARTPOLE, "q", (128, 128), "relu", noisy_layers=noisy_layers)
-        compare(f"DQN step of 32, {label}", network, dqn_step(network, 32))
-        compare(f"copy the parameters, {label}", network, copy_parameters)
+        compare(f"DQN step of 32, {label}", network, learning, 32)
+    for width, rows in ((64, 100), (256, 256)):
+        network = Architecture(BALANCE, "soft", (width, width), "relu")
+        compare(f"SAC step of {rows}, 2x{width} ReLU", network, learning, rows)
 
 
-def crossover() -> None:
+def crossover():
     heading("DQN step", "compiled, µs", "torch, µs", "ratio", "auto picks")
     for width in (256, 512, 768, 1024):
         for rows in (32, 256, 1024):
             network = Architecture(CARTPOLE, "q", (width, width), "relu")
             choice = choose_engine(network, batch_size=rows)
-            compare(f"2x{width}, batch {rows}", network, dqn_step(network, rows), choice.name)
+            compare(f"2x{width}, batch {rows}", network, learning, rows, choice.name)
 
 
-def pixels() -> None:
-    heading("DQN step of 32 from pixels", "torch, µs")
-    nature = (Convolution(32, 8, 4), Convolution(64, 4, 2), Convolution(64, 3))
-    for label, spec, hidden, convolutions in (
-        ("Atari", Spec((Sensor((1, 84, 84), True),), (6,), frames=4), 512, nature),
-        ("MinAtar", Spec((Sensor((4, 10, 10), True),), (3,)), 128, (Convolution(16, 3),)),
+def convolutions():
+    heading("DQN step", "compiled, µs", "torch, µs", "ratio", "auto picks")
+    for label, shape, encoder, hidden in (
+        ("small", (4, 10, 10), SMALL, 128),
+        ("match3", (6, 8, 8), MATCH3, 128),
+        ("simple", (3, 32, 32), SIMPLE, 128),
+        ("simple", (3, 84, 84), SIMPLE, 128),
+        ("resnet", (3, 20, 20), RESNET, 128),
+        ("resnet", (3, 64, 64), RESNET, 128),
+        ("nature_cnn", (4, 84, 84), NATURE, 512),
     ):
-        network = Architecture(spec, "q", (hidden,), "relu", convolutions)
-        row(label, f"{measure('torch', network, dqn_step(network, 32)):,.0f}")
+        network = Architecture(Spec((Sensor(shape, True),), (4,)), "q", (hidden,), "relu", encoder)
+        for rows in (32, 256):
+            choice = choose_engine(network, batch_size=rows)
+            title = f"{label} on {'x'.join(map(str, shape))}, batch {rows}"
+            compare(title, network, partial(learning, steps=1), rows, choice.name)
 
 
-def first_calls(name: EngineName) -> None:
-    """Prints the seconds from here to the end of a first forward pass, PPO update and DQN step."""
+def first_calls(engine):
+    """Prints the seconds from here to the end of a first action, PPO update and DQN step."""
     start = time.perf_counter()
-    actor, q = (Architecture(CARTPOLE, kind, (64, 64), "tanh") for kind in ("policy", "q"))
-    for network, workload in (
-        (actor, forward(CARTPOLE, 1)),
-        (actor, ppo_minibatch(CARTPOLE, 1, 1)),
-        (q, dqn_step(q, 1)),
-    ):
-        engine = build_engine(network, choose_engine(network, name))
-        engine.set_optimiser(Optimiser("adam", 0.9, 0.999, 1e-8))
-        workload(engine)[0]()
+    for kind, workload in (("policy", acting), ("policy", learning), ("q", learning)):
+        workload(model_on(engine, Architecture(CARTPOLE, kind, (64, 64), "tanh")), 1)[0]()
         print(f"{time.perf_counter() - start:.2f}")
 
 
-def startup() -> None:
-    heading("seconds in a new process until", "a forward pass", "a PPO update", "a DQN step")
+def startup():
+    heading("seconds in a new process until", "an action", "a PPO update", "a DQN step")
     with tempfile.TemporaryDirectory() as cache:
         for label in ("compiled, first time", "compiled, cached", "torch"):
             code = f"import engines; engines.first_calls({label.split(',')[0]!r})"
@@ -175,10 +164,10 @@ def startup() -> None:
             row(label, *printed.split())
 
 
-def main() -> None:
+def main():
     import torch
 
-    tables: dict[str, Any] = {each.__name__: each for each in (calls, crossover, pixels, startup)}
+    tables = {each.__name__: each for each in (calls, crossover, convolutions, startup)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tables", nargs="*", help=f"any of {', '.join(tables)}; all by default")
     parser.add_argument("--threads", type=int, default=1, help="for torch; the kernels use one")

@@ -32,14 +32,20 @@ _UNITY_SETTINGS = {
         "reward_signals": {"extrinsic": {"gamma": 0.995}},
         "time_horizon": 1000,
     },
+    "SAC": {
+        "trainer_type": "sac",
+        "hyperparameters": {"batch_size": 64, "steps_per_update": 10.0, "init_entcoef": 0.5},
+        "network_settings": {"normalize": True, "hidden_units": 64},
+        "time_horizon": 1000,
+    },
 }
-"""ML-Agents' defaults, and where two of its examples differ from them."""
+"""ML-Agents' defaults, and where its examples differ from them. SAC's are those for 3DBall."""
 
 _AGENTS = {"ball": 12, "arm": 32, "miner": 32, "seeker": 32}
 _UNITY_STEPS = {
-    "ball": {"defaults": 70_000, "3DBall": 42_000, "Crawler": 70_000},
-    "arm": {"defaults": 50_000, "3DBall": 30_000, "Crawler": 56_000},
-    "miner": {"defaults": 50_000, "3DBall": 30_000, "Crawler": 56_000},
+    "ball": {"defaults": 70_000, "3DBall": 42_000, "Crawler": 70_000, "SAC": 25_000},
+    "arm": {"defaults": 50_000, "3DBall": 30_000, "Crawler": 56_000, "SAC": 25_000},
+    "miner": {"defaults": 50_000, "3DBall": 30_000, "Crawler": 56_000, "SAC": 25_000},
     "seeker": {"defaults": 50_000, "3DBall": 26_000, "Crawler": 56_000},
 }
 
@@ -81,6 +87,24 @@ _SB3_SETTINGS = {
         "epsilon_end": 0.05,
         "epsilon_steps": 10_000,
     },
+    "SAC": _SB3
+    | {
+        "algo": "sac",
+        "hidden_size": 256,
+        "activation": "relu",
+        "learning_rate": 3e-4,
+        "final_learning_rate": None,
+        "adam_epsilon": 1e-8,
+        "max_grad_norm": 0.0,
+        "buffer_size": 1_000_000,
+        "batch_size": 256,
+        "warmup": 100,
+        "train_every": 1,
+        "gradient_steps": 1,
+        "n_step": 1,
+        "tau": 0.005,
+        "initial_temperature": 1.0,
+    },
 }
 _GYMNASIUM_STEPS = {
     "PPO": {
@@ -92,6 +116,7 @@ _GYMNASIUM_STEPS = {
     },
     # Its epsilon falls over a tenth of the run.
     "DQN": dict.fromkeys(("CartPole-v1", "Acrobot-v1", "LunarLander-v3"), 100_000),
+    "SAC": {"Pendulum-v1": 3000, "Hopper-v5": 5000},
 }
 
 ROWS = {

@@ -127,7 +127,7 @@ def test_a_copy_plays_during_an_update_whose_error_comes_later():
     hosted.start(lambda _: update)
     assert hosted.step(memoryview(HEADER.pack(STEP, 1) + ROWS)).shape == (2, 1)
     assert hosted.is_training()
-    assert trainer.acting_model.engine is not model.engine
+    assert trainer.acting_model.weights is not model.weights
     released.set()
     with pytest.raises(DivergedError):
         hosted.ready()

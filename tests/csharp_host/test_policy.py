@@ -7,17 +7,19 @@ import zlib
 import numpy as np
 import pytest
 
-from sparring import DQLModel, PPOModel
 from sparring.contract import Observations, Sensor, Spec
-from sparring.engines.architecture import Architecture
 from sparring.errors import DivergedError
-from sparring.export.csharp import csharp_policy
+from sparring.export.csharp import FORMAT_VERSION, csharp_policy
+from sparring.graph.architecture import Architecture
 from sparring.models.networks import Network
+from support.algorithm_cases import MODELS
 from support.csharp_host import FOLDER, cases_of, verdicts
 from support.dotnet import RUNTIMES
+from support.engine_cases import act
 
-FIXTURE = FOLDER.parent / "fixtures" / "policy-v1.bytes"
-RECORDED = json.loads(FIXTURE.with_suffix(".json").read_text("utf-8"))
+FIXTURES = {
+    n: FOLDER.parent / "fixtures" / f"policy-v{n}.bytes" for n in range(1, FORMAT_VERSION + 1)
+}
 CASES = cases_of("Policies")
 
 SEES = (Sensor((5,)),)
@@ -29,19 +31,22 @@ ARCHITECTURES = {
     "bounded": Architecture(Spec(SEES, (), 3, LIMITS, span=3, frames=2), "policy", (7,), "relu"),
     "hybrid": Architecture(Spec(SEES, (3, 2), 2), "policy", (8,), "swish", shared_critic=True),
     "linear": Architecture(Spec(SEES, (2,), 1), "policy", (), "tanh"),
+    "soft": Architecture(Spec(SEES, (3, 2), 3, LIMITS, span=3), "soft", (8,), "relu"),
     "dueling": Architecture(Spec(SEES, (4, 3)), "q", (16, 16), "relu", dueling=True),
     "noisy": Architecture(Spec(SEES, (6,)), "q", (16,), "relu", noisy_layers=2),
 }
+SAMPLED = ("hybrid", "soft")
 
 
 def scrambled(name):
     """A model with weights far from their start, and observations for it."""
     architecture, rng = ARCHITECTURES[name], np.random.default_rng(0)
-    kind = DQLModel if architecture.kind == "q" else PPOModel
-    model = kind(Network(architecture), normalize=name not in ("continuous", "noisy"))
+    model = MODELS[architecture.kind](
+        Network(architecture), normalize=name not in ("continuous", "noisy")
+    )
     shapes = architecture.parameter_shapes.items()
     weights = {key: rng.normal(size=shape) / shape[-1] ** 0.5 for key, shape in shapes}
-    model.engine.load_parameters({key: each.astype(np.float32) for key, each in weights.items()})
+    model.weights.write({key: each.astype(np.float32) for key, each in weights.items()})
     seen = Observations.blank(model.spec, 200)
     seen.vectors[:] = rng.normal(1, 3, seen.vectors.shape)
     if model.normaliser:
@@ -52,8 +57,12 @@ def scrambled(name):
     return model, seen
 
 
-def sampling_case():
-    model, seen = scrambled("hybrid")
+def recorded(version):
+    return json.loads(FIXTURES[version].with_suffix(".json").read_text("utf-8"))
+
+
+def sampling_case(name):
+    model, seen = scrambled(name)
     seen = seen.take(np.ones(20000, np.int64))
     seen.masks[:, 0] = False
     return model, seen
@@ -76,15 +85,31 @@ def forgeries(good):
     yield body + bytes(4)
 
 
+def altered_graphs(good):
+    """Each small number of the file, changed. Some changes leave a graph that is whole."""
+    body = good[:-4]
+    for place in range(12, len(body), 4):
+        (number,) = struct.unpack_from("<I", body, place)
+        for other in {0, number + 1, 2**20, 2**32 - 1} - {number} if number < 256 else ():
+            yield body[:place] + struct.pack("<I", other) + body[place + 4 :]
+
+
 @pytest.fixture(scope="module", params=RUNTIMES)
 def played(request, tmp_path_factory):
-    folder, good = tmp_path_factory.mktemp("policies"), FIXTURE.read_bytes()
-    cases = {name: scrambled(name) for name in ARCHITECTURES} | {"sampled": sampling_case()}
+    folder, good = tmp_path_factory.mktemp("policies"), FIXTURES[1].read_bytes()
+    cases = {name: scrambled(name) for name in ARCHITECTURES}
+    cases |= {f"sampled {name}": sampling_case(name) for name in SAMPLED}
     for name, (model, seen) in cases.items():
         write(folder / f"{name}.bytes", csharp_policy(model), seen.vectors, seen.masks)
-    write(folder / "version1.bytes", good, RECORDED["states"], RECORDED["masks"])
+    for version, file in FIXTURES.items():
+        known = recorded(version)
+        write(
+            folder / f"version{version}.bytes", file.read_bytes(), known["states"], known["masks"]
+        )
     for number, body in enumerate(set(forgeries(good)) - {good[:-4]}):
         (folder / f"{number}.forged").write_bytes(body + struct.pack("<I", zlib.crc32(body)))
+    for number, body in enumerate(altered_graphs(FIXTURES[2].read_bytes())):
+        (folder / f"{number}.altered").write_bytes(body + struct.pack("<I", zlib.crc32(body)))
     found = verdicts(CASES, folder, request.param, env={"SPARRING_PYTHON": "none is needed"})
     return found, lambda name: np.fromfile(folder / f"{name}.bytes.actions", "<f4")
 
@@ -97,27 +122,30 @@ def test_case(played, case):
 @pytest.mark.parametrize("name", ARCHITECTURES)
 def test_csharp_acts_as_python_does(played, name):
     model, seen = scrambled(name)
-    expected = model.spec.game_actions(model.choose(seen))
+    expected = act(model, seen)
     assert all(len(set(column)) > 1 for column in expected.T)
     np.testing.assert_allclose(played[1](name), expected.ravel(), rtol=0, atol=1e-5)
 
 
-def test_draws_have_the_policys_distribution(played):
-    model, seen = sampling_case()
-    expected = model.choose(seen, np.random.default_rng(0))
-    drawn = played[1]("sampled").reshape(expected.shape)
+@pytest.mark.parametrize("name", SAMPLED)
+def test_draws_have_the_policys_distribution(played, name):
+    model, seen = sampling_case(name)
+    expected = act(model, seen, np.random.default_rng(0))
+    drawn = played[1](f"sampled {name}").reshape(expected.shape)
     error = expected.std(0) * np.sqrt(2 / len(drawn))
     assert (abs(drawn.mean(0) - expected.mean(0)) < 5 * error).all()
     np.testing.assert_allclose(drawn.std(0), expected.std(0), rtol=0.05)
-    assert set(drawn[:, 2]) == {1, 2}
+    assert set(drawn[:, model.spec.continuous]) == {1, 2}
 
 
-def test_a_file_of_version_1_still_plays(played):
-    np.testing.assert_allclose(played[1]("version1"), np.ravel(RECORDED["actions"]), atol=1e-5)
+@pytest.mark.parametrize("version", FIXTURES)
+def test_a_file_of_each_version_still_plays(played, version):
+    expected = np.ravel(recorded(version)["actions"])
+    np.testing.assert_allclose(played[1](f"version{version}"), expected, atol=1e-5)
 
 
 def test_diverged_weights_are_not_exported():
     model, _ = scrambled("discrete")
-    model.engine.load_parameters({key: each * np.nan for key, each in model.parameters().items()})
+    model.weights.write({key: each * np.nan for key, each in model.parameters().items()})
     with pytest.raises(DivergedError):
         csharp_policy(model)

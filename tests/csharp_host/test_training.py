@@ -15,8 +15,11 @@ from sparring import (
     PPONetworkContinuousSimple,
     PPONetworkDiscreteSimple,
     QNetworkSimple,
+    SACModel,
+    SACNetworkDiscreteSimple,
     TrainerDQLSimple,
     TrainerPPOSimple,
+    TrainerSACSimple,
 )
 from sparring.cli import dotnet
 from sparring_bridge.build import build_program
@@ -46,6 +49,10 @@ def python_trainer(name):
     if name == "gaussian":
         model = PPOModel(PPONetworkContinuousSimple(4, 2, 1, 8), seed=7)
         return TrainerPPOSimple(model, LearnerDefs.sgd(0.01), 3)
+    if name == "sac":
+        model = SACModel(SACNetworkDiscreteSimple(4, 5, 2, 16), seed=7)
+        settings = {"initial_temperature": 0.5, "tau": 0.25, "n_step": 2}
+        return TrainerSACSimple(model, LearnerDefs.adam(0.01), 3, 100, 8, **settings)
     model, learner = (
         DQLModel(QNetworkSimple(4, 5, 2, 16), seed=7),
         LearnerDefs.momentum_sgd(0.01, 0.8),
@@ -56,7 +63,7 @@ def python_trainer(name):
     )
 
 
-@pytest.mark.parametrize("name", ["ppo", "gaussian", "dql"])
+@pytest.mark.parametrize("name", ["ppo", "gaussian", "dql", "sac"])
 def test_one_seed_gives_the_same_checkpoint_as_a_python_host(played, name):
     trainer, game = python_trainer(name), Relay()
     for round_ in range(8):
@@ -64,7 +71,7 @@ def test_one_seed_gives_the_same_checkpoint_as_a_python_host(played, name):
             trainer.step(game)
             if trainer.record(game):
                 game.reset()
-        if name == "dql":
+        if name in ("dql", "sac"):
             trainer.train_random_batch(8)
         else:
             trainer.train_all_data(8, 2)
@@ -78,8 +85,9 @@ def test_one_seed_gives_the_same_checkpoint_as_a_python_host(played, name):
     assert trainer.model.save() != python_trainer(name).model.save()
     from_csharp = python_trainer(name)
     from_csharp.restore((played[0] / "mes données" / name).read_bytes())
-    for each in (trainer, from_csharp):  # A final state's mask may hold anything.
-        each.buffer.columns["NextMask"][each.buffer.columns["GameEnd"][:, 0]] = True
+    for columns in (trainer.buffer.columns, from_csharp.buffer.columns):
+        if "NextMask" in columns:  # A final state's mask may hold anything.
+            columns["NextMask"][columns["GameEnd"][:, 0]] = True
     assert from_csharp.save() == trainer.save()
 
 

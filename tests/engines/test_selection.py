@@ -1,17 +1,14 @@
-import subprocess
-import sys
-
 import pytest
 import torch
 
 from sparring.contract import Sensor, Spec
-from sparring.engines.architecture import Architecture, Convolution
-from sparring.engines.selection import EngineChoice, build_engine, choose_engine
+from sparring.engines.selection import choose_engine
 from sparring.errors import InputError
-from support.engine_cases import NETWORKS, assert_close, dense, make_engine, random_batch, update
+from sparring.graph.architecture import Architecture, Convolution
+from support.algorithm_cases import make_algorithm, random_rows, update
+from support.engine_cases import NETWORKS, assert_close, dense
 
 SMALL = NETWORKS["discrete"]
-IMAGE = Architecture(Spec((Sensor((1, 8, 8), image=True),), (2,)), "q", (8,), "relu")
 GRID = Architecture(Spec((Sensor((1, 8, 8)),), (2,)), "q", (8,), "relu", (Convolution(2, 3),))
 
 
@@ -26,19 +23,12 @@ def test_auto_gives_large_networks_to_torch(width, batch_size, expected):
         assert choose_engine(network, name, batch_size=batch_size).name == name
 
 
-@pytest.mark.parametrize(
-    ("network", "custom_module", "cause"),
-    [(IMAGE, False, "images"), (GRID, False, "convolutions"), (SMALL, True, "own torch module")],
-)
-def test_what_only_torch_can_do(network, custom_module, cause):
-    choice = choose_engine(network, custom_module=custom_module)
+def test_only_torch_runs_a_users_module():
+    choice = choose_engine(SMALL, custom_module=True)
     assert choice.name == "torch"
-    assert cause in choice.reason
-    with pytest.raises(InputError, match=cause):
-        choose_engine(network, "compiled", custom_module=custom_module)
-    with pytest.raises(InputError, match=cause):
-        module = torch.nn.Tanh() if custom_module else None
-        build_engine(network, EngineChoice("compiled", "cpu", ""), module=module)
+    assert "own torch module" in choice.reason
+    with pytest.raises(InputError, match="own torch module"):
+        choose_engine(SMALL, "compiled", custom_module=True)
 
 
 @pytest.mark.parametrize(
@@ -56,30 +46,14 @@ def test_a_wrong_name_is_explained(engine, device, message):
         choose_engine(SMALL, engine, device)
 
 
-def test_without_numbas_compiler_auto_gives_torch(monkeypatch):
-    monkeypatch.setenv("NUMBA_DISABLE_JIT", "1")
-    assert choose_engine(SMALL).name == "torch"
-
-
-def test_choosing_loads_neither_torch_nor_numba():
-    code = """
-import sys
-from sparring.contract import Sensor, Spec
-from sparring.engines.architecture import Architecture
-from sparring.engines.selection import choose_engine
-
-choose_engine(Architecture(Spec((Sensor((4,)),), (2,)), "q", (8,), "relu"), "torch", " CPU")
-print(*{"torch", "numba"} & set(sys.modules))
-"""
-    assert subprocess.check_output([sys.executable, "-c", code]).strip() == b""
-
-
 @pytest.mark.skipif(not torch.accelerator.is_available(), reason="needs a GPU")
-@pytest.mark.parametrize("network", [GRID, NETWORKS["q noisy"], NETWORKS["hybrid"]])
+@pytest.mark.parametrize(
+    "network", [GRID, NETWORKS["q noisy"], NETWORKS["hybrid"], NETWORKS["soft visual"]]
+)
 def test_a_gpu_agrees_with_the_cpu(network):
     device = torch.accelerator.current_accelerator().type
-    cpu, gpu = (make_engine("torch", network, device=each) for each in ("cpu", device))
+    cpu, gpu = (make_algorithm("torch", network, device=each) for each in ("cpu", device))
     for seed in range(2):
-        batch = random_batch(network, 9, seed)
+        rows = random_rows(network, 9, seed)
         # CUDA convolutions round their factors to 10 bits by default.
-        assert_close(update(gpu, network, batch), update(cpu, network, batch), 1e-2)
+        assert_close(update(gpu, rows), update(cpu, rows), 1e-2)

@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 from sparring import storage
 from sparring.contract import Sensor, Spec
 from sparring.experience.recorder import Recorder
-from sparring.experience.replay import read_transitions
+from sparring.experience.replay import Replay
 from sparring.experience.saved_rows import with_buffers_opened, with_buffers_saved
-from support.crowd import Crowd, habits, seeded
+from support.crowd import Crowd, habits, seeded, windows
 
 
 def spec_with(frames):
@@ -75,14 +75,14 @@ def test_each_frame_is_held_once_and_the_buffer_stays_full(frames, actors, endin
 
 def test_an_n_step_window_ends_in_its_last_steps_stack():
     spec = spec_with(4)
-    recorder, crowd = Recorder(spec, 50, False), Crowd(spec, pace=0.7)
+    replay, crowd = Replay(spec, 50), Crowd(spec, pace=0.7)
     for _ in range(100):
-        crowd.feed(recorder)
-    batch = read_transitions(recorder, recorder.buffer.places(), 3, 0.9)
+        crowd.feed(replay.recorder)
+    batch = windows(replay, 3, 0.9)
     for row, number in enumerate(range(len(crowd.log))[-50:]):
         window = crowd.rest_of_episode(number)[:3]
-        assert (batch.before.pixels[row] == window[0].before.pixels).all()
-        assert (batch.after.pixels[row] == window[-1].after.pixels).all()
+        assert (batch["Pixels"][row] == window[0].before.pixels).all()
+        assert (batch["NextPixels"][row] == window[-1].after.pixels).all()
 
 
 def test_a_million_atari_transitions_take_under_eight_gigabytes(monkeypatch):

@@ -8,29 +8,32 @@ import pytest
 
 from sparring import DQLModel
 from sparring.contract import Sensor, Spec
-from sparring.engines.architecture import Convolution
 from sparring.errors import DivergedError, InputError, SparringError
+from sparring.export.onnx_translation import OnnxTranslation
 from sparring.export.plain import plain_model
-from sparring.export.policy_graph import PolicyGraph
 from sparring.export.unity import unity_model
+from sparring.graph.architecture import Convolution
 from support.exports import make_model, set_last_layer
 
 both_formats = pytest.mark.parametrize("export", [plain_model, unity_model])
 DISCRETE = Spec((Sensor((4,)),), (3, 3))
 CONTINUOUS = Spec((Sensor((4,)),), (), 2, ((-1.0, 1.0),) * 2, span=3.0)
-right_branches = PolicyGraph.branch_scores
 
 
-def ignore_masks(self, allowed):
-    return right_branches(self, self._graph.apply("Max", allowed, 1.0))
+def skipped(self, y, x, *others):
+    return self[x]
+
+
+def from_the_start(self, y, x):
+    return self._file.apply("Slice", self[x], axes=[1], starts=[0], ends=[y.size])
 
 
 FAULTS = {
-    "no normaliser": (DISCRETE, "_normalised", lambda self, sensors: sensors),
-    "no activation": (CONTINUOUS, "_activated", lambda self, x: x),
-    "no clamp": (CONTINUOUS, "in_game_units", lambda self, values: values),
-    "no masks": (DISCRETE, "branch_scores", ignore_masks),
-    "branches reordered": (DISCRETE, "branch_scores", lambda *given: right_branches(*given)[::-1]),
+    "no normaliser": (DISCRETE, "_normalise", skipped),
+    "no activation": (CONTINUOUS, "_swish", skipped),
+    "no clamp": (CONTINUOUS, "_minimum", lambda self, y, x, high: self[x.operands[0]]),
+    "no masks": (DISCRETE, "_masked", skipped),
+    "the first branch twice": (DISCRETE, "_slice", from_the_start),
 }
 
 
@@ -40,13 +43,13 @@ def test_a_wrong_graph_is_caught(export, fault, monkeypatch):
     spec, method, wrong = FAULTS[fault]
     model = make_model(spec, normalize=True)
     assert export(model) == export(model)
-    monkeypatch.setattr(PolicyGraph, method, wrong)
+    monkeypatch.setattr(OnnxTranslation, method, wrong)
     with pytest.raises(SparringError, match="differ from the policy's"):
         export(model)
 
 
 def test_a_wrong_spread_is_caught(monkeypatch):
-    monkeypatch.setattr(PolicyGraph, "drawn_values", lambda self: self.means)
+    monkeypatch.setattr(OnnxTranslation, "_input", lambda self, y: self._file.constant(0))
     with pytest.raises(SparringError, match="continuous actions differ"):
         unity_model(make_model(CONTINUOUS))
 

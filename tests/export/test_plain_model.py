@@ -11,10 +11,11 @@ from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete, Tu
 from gymnasium.vector.utils import batch_space
 
 from sparring.contract import Sensor, Spec
-from sparring.engines.architecture import Convolution
 from sparring.envs.space_descriptions import spec_of
 from sparring.envs.spaces import SpaceCodec
 from sparring.export.plain import plain_model
+from sparring.graph.architecture import Convolution
+from support.engine_cases import act
 from support.exports import make_model, random_observations, run, session, set_last_layer
 
 VECTOR = Box(-3, 3, (4,))
@@ -67,7 +68,7 @@ def exported_and_expected(observation_space, action_space, frames=1, **options):
         each.name: leaf.astype(np.float32) if each.type == "tensor(float)" else leaf
         for each, leaf in zip(session(data).get_inputs(), leaves(batch), strict=True)
     }
-    expected = codec.actions(spec.game_actions(model.choose(codec.observations(batch))))
+    expected = codec.actions(act(model, codec.observations(batch)))
     return run(data, feeds)["actions"], expected
 
 
@@ -81,7 +82,7 @@ def test_a_batch_of_cartpole_observations_is_all_that_is_needed(kind):
     assert [(each.name, each.shape) for each in opened.get_inputs()] == [("obs_0", ["batch", 4])]
     (actions,) = opened.run(None, {"obs_0": seen.vectors})
     assert actions.dtype == np.int64
-    assert actions.tolist() == model.choose(seen)[:, 0].tolist()
+    assert actions.tolist() == act(model, seen)[:, 0].tolist()
     assert set(actions) == {0, 1}
     metadata = opened.get_modelmeta().custom_metadata_map
     assert metadata["format_version"] == "1"
@@ -119,7 +120,7 @@ def test_a_game_without_spaces_with_masks_and_an_empty_sensor(continuous):
     model, seen = make_model(spec, normalize=True), random_observations(spec)
     feeds = {"obs_0": seen.vectors[:, :0], "obs_1": seen.vectors, "action_masks": seen.masks}
     found = run(plain_model(model), feeds)["actions"]
-    np.testing.assert_allclose(found, model.choose(seen), atol=1e-5)
+    np.testing.assert_allclose(found, act(model, seen), atol=1e-5)
 
 
 def test_a_mask_overrules_any_score():

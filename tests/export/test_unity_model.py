@@ -1,22 +1,24 @@
 """The model for Unity's Behavior Parameters, run by onnxruntime."""
 
 from pathlib import Path
+from statistics import NormalDist
 
 import numpy as np
 import onnx
 import pytest
 
 from sparring.contract import Sensor, Spec
-from sparring.engines.architecture import Convolution
 from sparring.errors import InputError
 from sparring.export.unity import unity_model
+from sparring.graph.architecture import Convolution
+from support.engine_cases import act
 from support.exports import make_model, random_observations, run, set_last_layer
 
 OFFICIAL = Path(__file__).parents[3] / "shared" / "data" / "unity-models"
 # Those of Unity's own dense models, and the few more that Sentis and Barracuda both document.
 OFFICIAL_OPERATORS = "Add ArgMax Clip Concat Gemm Identity Mul Multinomial RandomNormalLike"
 OFFICIAL_OPERATORS += " Reshape Sigmoid Slice Sub"
-DOCUMENTED_OPERATORS = f"{OFFICIAL_OPERATORS} Conv Max MaxPool Min Relu Tanh".split()
+DOCUMENTED_OPERATORS = f"{OFFICIAL_OPERATORS} Conv Exp Max MaxPool Min Relu Tanh".split()
 
 
 def scene(*sensors, branches=(), continuous=0):
@@ -45,6 +47,12 @@ CASES = {
         {"convolutions": SIMPLE, "normalize": True},
     ),
     "residual blocks": (scene(CAMERA, continuous=2), {"convolutions": RESIDUAL}),
+    "sac": (scene((6,), continuous=2), {"kind": "soft", "normalize": True}),
+    "sac, hybrid camera": (
+        scene(CAMERA, (3,), branches=(3, 2), continuous=2),
+        {"kind": "soft", "convolutions": SIMPLE},
+    ),
+    "sac, discrete": (scene((6,), branches=(4,)), {"kind": "soft"}),
     "dqn": (scene((6,), branches=(5,)), {"kind": "q", "activation": "relu", "normalize": True}),
     "as many actions as the version's number": (scene((2,), branches=(3,), continuous=3), {}),
     "dqn, dueling branches": (scene((6,), branches=(3, 4)), {"kind": "q", "dueling": True}),
@@ -76,11 +84,11 @@ def play(model, seen):
 def test_the_model_acts_like_the_policy(case):
     spec, options = CASES[case]
     model, seen = make_model(spec, **options), random_observations(spec)
-    model.engine.set_noise(np.ones(model.architecture.noise_size, np.float32))
+    model.noise[:] = 1
     data = unity_model(model)
     outputs = run(data, feeds_for(spec, seen))
 
-    values, choices = np.split(spec.game_actions(model.choose(seen)), [spec.continuous], axis=1)
+    values, choices = np.split(act(model, seen), [spec.continuous], axis=1)
     assert outputs["version_number"].tolist() == [3]
     assert outputs["memory_size"].tolist() == [0]
     if spec.continuous:
@@ -189,7 +197,7 @@ def test_draws_follow_the_policys_distribution():
     spec = scene((1,), branches=(4,), continuous=2)
     model, seen = make_model(spec), random_observations(spec, 40_000)
     set_last_layer(model, [0.6, 100, *np.log([1, 2, 50, 5])])
-    model.engine.load_parameters(model.parameters() | {"log_std": np.log(np.float32([0.3, 1]))})
+    model.weights.write(model.parameters() | {"log_std": np.log(np.float32([0.3, 1]))})
     seen.masks[:] = [True, True, False, True]
     outputs = play(model, seen)
     shares = np.bincount(outputs["discrete_actions"].ravel()) / 40_000
@@ -199,7 +207,20 @@ def test_draws_follow_the_policys_distribution():
     assert (clipped == 1).all()
 
 
-@pytest.mark.parametrize("kind", ["policy", "q"])
+def test_sacs_draws_and_best_actions_are_squashed_into_the_bounds():
+    spec = scene((1,), continuous=2)
+    model, seen = make_model(spec, "soft"), random_observations(spec, 40_000)
+    set_last_layer(model, [0.6, -1, np.log(0.3), 50])
+    outputs = play(model, seen)
+    assert outputs["deterministic_continuous_actions"][0] == pytest.approx(np.tanh([0.6, -1]))
+    narrow, wide = outputs["continuous_actions"].T
+    assert (np.arctanh(narrow).mean(), np.arctanh(narrow).std()) == pytest.approx(
+        (0.6, 0.3), abs=0.01
+    )
+    assert (wide > 0).mean() == pytest.approx(NormalDist(1, np.exp(2)).cdf(0), abs=0.015)
+
+
+@pytest.mark.parametrize("kind", ["policy", "q", "soft"])
 @pytest.mark.parametrize("size", [1.0, 1e9, 3e38])
 def test_207_masked_actions_of_210_never_come_out_however_large_their_scores(kind, size):
     spec, allowed = scene((1,), branches=(210,)), [7, 100, 208]

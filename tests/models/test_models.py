@@ -1,6 +1,7 @@
 """What the models answer, how often they draw each action, and how they are saved."""
 
 import math
+from functools import partial
 
 import numpy as np
 import pytest
@@ -14,7 +15,10 @@ from sparring import (
     QNetworkConvSimple,
     QNetworkSimple,
 )
+from sparring.contract import Requests
 from sparring.errors import GameError, InputError
+from sparring.graph.values import Variable
+from sparring.models.actor import Actor
 from sparring.models.loading import model_from_state
 from support.trainers import both_engines, dql, ppo_model, q_model, same_weights, set_parameters
 
@@ -73,7 +77,8 @@ def test_continuous_actions_are_independent_gaussians_with_a_joint_density():
 def test_exploration_is_even_over_the_allowed_choices_of_each_branch(epsilon):
     model = constant_q([4, 2], [0, 9, 5, 0, 1, 0])
     seen = model.read_states(MANY, np.tile([1, 0, 1, 1, 1, 1], (DRAWS, 1)))
-    actions = model.explore(seen, epsilon, np.random.default_rng(0))
+    policy = partial(model.policy, epsilon=Variable(epsilon))
+    actions = Actor(model, np.random.default_rng(0), policy=policy).act(Requests.of(seen))
     first = epsilon * np.array([1, 0, 1, 1]) / 3 + (1 - epsilon) * np.array([0, 0, 1, 0])
     second = [1 - epsilon / 2, epsilon / 2]
     np.testing.assert_allclose(shares(actions, (4, 2)), np.outer(first, second), atol=0.01)

@@ -9,6 +9,8 @@ from sparring import load, train
 from sparring.contract import Sensor, Spec
 from sparring.export.plain import plain_model
 from sparring.export.unity import unity_model
+from sparring.graph.layers import normalise
+from support import engine_cases
 from support.exports import session
 
 
@@ -45,7 +47,7 @@ def test_codes_are_learned_saved_and_exported(tmp_path, settings):
     train(Tiles, out=tmp_path, progress=False, **settings)
     policy, boards = load(tmp_path), np.stack([board(0), board(1), board(250)])
     model = policy.models["agent"]
-    outputs = model.outputs(model.read_states(boards))
+    outputs = engine_cases.outputs(model, model.read_states(boards))
     assert (outputs[:2, 1] - outputs[:2, 0]) * [-1, 1] == pytest.approx([1.5, 1.5], abs=1.3)
     assert outputs[2] == pytest.approx(outputs[1], abs=1e-5)  # It counts as the highest seen.
 
@@ -62,9 +64,16 @@ def test_each_sensor_has_its_own_gain_and_a_picture_has_none():
 
     image = Sensor((1, 1, 2), image=True)
     gain = PixelGain(Spec((image, Sensor((3,)), image), frames=2))
+
+    def applied(pixels):
+        found = engine_cases.compute(
+            "compiled", lambda x: normalise(x, gain, gain.sensors), pixels / 255
+        )
+        return np.round(found * 255.0, 3)
+
     gain.update([np.uint8([[1, 0, 0, 0, 0, 10, 0, 0]])])
-    assert gain.applied(np.uint8([[1, 10, 0, 9, 2, 99, 9, 0]])).tolist() == [
+    assert applied(np.uint8([[1, 10, 0, 9, 2, 99, 9, 0]])).tolist() == [
         [25, 250, 0, 9, 50, 250, 9, 0]
     ]
     gain.update([np.uint8([[0, 0, 63, 0, 0, 0, 0, 0]]), np.uint8([[64, 0, 0, 0, 0, 0, 0, 0]])])
-    assert gain.applied(np.full((1, 8), 7, np.uint8)).tolist() == [[7, 7, 28, 28] * 2]
+    assert applied(np.full((1, 8), 7, np.uint8)).tolist() == [[7, 7, 28, 28] * 2]

@@ -8,6 +8,7 @@ from sparring.settings.resolving import as_layer, resolve
 
 ZOO_GAMES = ("CartPole-v1", "Acrobot-v1", "MountainCar-v0", "LunarLander-v3")
 ZOO_USES = [("Pendulum-v1", "ppo"), *((g, algo) for g in ZOO_GAMES for algo in ("ppo", "dqn"))]
+ZOO_USES += [("Pendulum-v1", "sac"), ("LunarLanderContinuous-v3", "sac")]
 PAPER_GAMES = ("CartPole-v0", "MountainCar-v0", "Acrobot-v1", "ALE/Pong-v5")
 USES = [
     *(("zoo", game, algo) for game, algo in ZOO_USES),

@@ -52,6 +52,8 @@ def in_pieces(monkeypatch):
         {"algo": "dqn", "engine": "torch", "normalize": True, "target_update_every": 7},
         {"algo": "dqn", "priority_exponent": 0.6, "schedule_steps": 700},
         {"algo": "nrowan"},
+        {"algo": "sac", "normalize": True, "train_every": 3, "gradient_steps": 2},
+        {"algo": "sac", "game": Screen, "frames": 2, "train_every": 5},
         {"algo": "dqn", "game": Screen, "frames": 3},
         {"algo": "ppo", "game": Screen, "frames": 2},
     ],

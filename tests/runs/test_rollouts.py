@@ -5,7 +5,7 @@ from functools import partial
 import pytest
 
 from sparring import train
-from sparring.ppo import TrainerPPOSimple
+from sparring.algorithms.ppo import PPO
 from sparring.settings import defaults
 from sparring.settings.resolving import resolve
 from support.run_games import Trio, rows
@@ -29,13 +29,13 @@ class Throng(Trio):
 
 @pytest.fixture
 def rollouts(monkeypatch):
-    sizes, original = [], TrainerPPOSimple.train_all_data
+    sizes, original = [], PPO.prepare_epochs
 
-    def noting(trainer, *arguments):
-        sizes.append(trainer.data_count_stored)
-        original(trainer, *arguments)
+    def noting(algorithm, *arguments):
+        sizes.append(algorithm.buffer.current_count)
+        return original(algorithm, *arguments)
 
-    monkeypatch.setattr(TrainerPPOSimple, "train_all_data", noting)
+    monkeypatch.setattr(PPO, "prepare_epochs", noting)
     return sizes
 
 

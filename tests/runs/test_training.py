@@ -12,7 +12,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from sparring import Callback, SparringError, load, train
 from support.run_games import Corridor, Screen, Trio, rows, same_weights, snapshot
 
-ALGORITHMS = ["ppo", "dqn", "noisy-dqn", "nrowan", "reinforce"]
+ALGORITHMS = ["ppo", "sac", "dqn", "noisy-dqn", "nrowan", "reinforce"]
 
 
 @pytest.mark.parametrize("algo", ALGORITHMS)

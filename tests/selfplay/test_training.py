@@ -8,14 +8,15 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from sparring import load, train
 from sparring.errors import InputError
+from sparring.experience.recorder import Recorder
 from sparring.runs.checkpoints import checkpoint_files, read_checkpoint
 from sparring.runs.extensions import Extension
 from sparring.runs.folder import RunFolder
+from sparring.runs.learners import Learner
 from sparring.selfplay.league import League
 from sparring.selfplay.snapshots import MOST_FILES, snapshot_files
 from sparring.settings.defaults import SELF_PLAY_DEFAULTS
 from sparring.settings.resolving import resolve
-from sparring.trainer import Trainer
 from support.sided_games import Bidding, Nim, Slider
 from support.unity import write_player
 
@@ -31,7 +32,7 @@ class Inside(Extension):
 def taught(monkeypatch):
     """What reached the trainers: (serial number, action) of requests, and a count of outcomes."""
     record = {"moves": [], "outcomes": 0}
-    act, observe = Trainer.act, Trainer.observe
+    act, commit = Learner.act, Recorder.commit
 
     def spy_act(self, requests):
         actions = act(self, requests)
@@ -39,12 +40,12 @@ def taught(monkeypatch):
         record["moves"] += zip(serials, actions[:, 0].tolist(), strict=True)
         return actions
 
-    def spy_observe(self, outcomes):
+    def spy_commit(self, outcomes, step):
         record["outcomes"] += len(outcomes.slots)
-        observe(self, outcomes)
+        commit(self, outcomes, step)
 
-    monkeypatch.setattr(Trainer, "act", spy_act)
-    monkeypatch.setattr(Trainer, "observe", spy_observe)
+    monkeypatch.setattr(Learner, "act", spy_act)
+    monkeypatch.setattr(Recorder, "commit", spy_commit)
     return record
 
 
@@ -75,13 +76,13 @@ def test_one_side_of_each_match_learns_from_start_to_end(tmp_path, taught, algo,
 def test_an_opponent_is_a_frozen_snapshot_and_stays_for_a_whole_match(tmp_path, monkeypatch):
     moves, met, weights, oppose = {}, [], {}, League._oppose
 
-    def spy(self, behavior, tag, seen):
+    def spy(self, behavior, tag, requests):
         player = self._opponent(behavior, tag).player
         if player.model:
             now = b"".join(array.tobytes() for array in player.model.parameters().values())
             assert weights.setdefault(player, now) == now
-        met.extend((serial, player) for serial in seen.vectors[:, 2].tolist())
-        return oppose(self, behavior, tag, seen)
+        met.extend((serial, player) for serial in requests.observations.vectors[:, 2].tolist())
+        return oppose(self, behavior, tag, requests)
 
     monkeypatch.setattr(League, "_oppose", spy)
     inside, options = Inside(), {"swap_steps": 1, "save_steps": 300, "window": 2, "num_envs": 2}
@@ -223,9 +224,9 @@ def test_the_same_seed_gives_the_same_weights(tmp_path):
     np.testing.assert_equal(one.models["agent"].parameters(), other.models["agent"].parameters())
 
 
-@pytest.mark.parametrize("algo", ["ppo", "dqn"])
+@pytest.mark.parametrize("algo", ["ppo", "sac", "dqn"])
 def test_self_play_solves_nim(tmp_path, algo):
-    options = {"buffer_size": 256} if algo == "ppo" else {"epsilon_steps": 3000}
+    options = {"ppo": {"buffer_size": 256}, "sac": {}, "dqn": {"epsilon_steps": 3000}}[algo]
     policy = train(
         Nim,
         out=tmp_path,

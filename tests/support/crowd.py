@@ -7,6 +7,8 @@ from hypothesis import settings
 from hypothesis import strategies as st
 
 from sparring.contract import Observations, Outcomes, Requests
+from sparring.experience.replay import transition_batch
+from sparring.graph.batch import Batch, observation_columns
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=60)
 habits = st.fixed_dictionaries(
@@ -77,13 +79,13 @@ class Crowd:
     def feed(self, recorder):
         """One tick, with each action a function of its observation."""
 
-        def hold(requests):
+        def act(requests):
             rows = len(requests.slots)
             actions = np.zeros((rows, self.spec.action_size), np.float32)
             actions += requests.observations.vectors[:, :1].sum(1, keepdims=True)
-            recorder.hold(requests, actions, np.zeros((rows, 2), np.float32))
+            hold(recorder, requests, actions)
 
-        self.tick(hold, recorder.commit, recorder.cancel)
+        self.tick(act, lambda outcomes: recorder.commit(outcomes, 0), recorder.ledger.cancel)
 
     def rest_of_episode(self, number, stop=None):
         """The steps of the same episode from this one on, as far as the log's row `stop`."""
@@ -108,3 +110,24 @@ class Crowd:
                 stack[:-1] = before.pixels.reshape(stack.shape)[1:]
             self.frames_drawn += 1
         return seen
+
+
+def hold(recorder, requests, actions):
+    """As an actor would."""
+    rows = len(actions)
+    columns = {"Slot": (np.int64, 1), "Action": (np.float32, actions.shape[1])}
+    batch = Batch(observation_columns(recorder.spec) | columns, max(1, rows))
+    batch.fill_observations(requests.observations)
+    batch.fill(rows, Slot=requests.slots, Action=actions)
+    recorder.make_room(requests.slots.max(initial=0) + 1)
+    recorder.holding(batch)()
+
+
+def windows(replay, steps, discount):
+    """By column, the transitions that start at each held row, oldest first."""
+    places = replay.recorder.buffer.places()
+    batch = transition_batch(replay.recorder.spec, max(1, len(places)))
+    batch.count[0] = len(places)
+    replay.set_window(steps, discount)
+    replay.reading(batch, np.resize(places, batch.capacity))()
+    return batch.arrays

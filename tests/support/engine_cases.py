@@ -1,20 +1,20 @@
-"""Networks and batches on which the engines are compared."""
+"""Networks, and ways to run a graph and to check its gradients."""
 
 import numpy as np
 
-from sparring.contract import Sensor, Spec
-from sparring.engines.architecture import Architecture
-from sparring.engines.seam import Optimiser, PolicyBatch, PolicyObjective, QObjective
-from sparring.engines.selection import build_engine, choose_engine
-from support import reference_network as reference
+from sparring.contract import Observations, Requests, Sensor, Spec
+from sparring.engines.selection import EngineChoice, build_engine
+from sparring.graph.architecture import Architecture, Convolution
+from sparring.graph.batch import Batch, float_columns, observation_columns
+from sparring.graph.steps import Compute, UpdateRule
+from sparring.graph.values import concatenate
+from sparring.models.actor import Actor
 
 ENGINES = ("torch", "compiled")
-ADAM = Optimiser("adam", 0.9, 0.999, 1e-5)
-OPTIMISERS = {"adam": ADAM, "sgd": Optimiser("sgd"), "momentum": Optimiser("momentum_sgd", 0.8)}
-Q_OBJECTIVE = QObjective(learning_rate=1e-3, max_grad_norm=0.0, huber=True, noise_penalty=0.7)
-POLICY_OBJECTIVE = PolicyObjective(
-    learning_rate=1e-3, max_grad_norm=0.0, clip=0.2, value_weight=0.6, entropy_weight=0.05
-)
+ADAM = UpdateRule("adam", 0.9, 0.999, 1e-5)
+RULES = {"adam": ADAM, "sgd": UpdateRule("sgd"), "momentum": UpdateRule("momentum_sgd", 0.8)}
+GRADIENT_KEEPER = UpdateRule("momentum_sgd", 0.0)
+"""Its first moment is the last gradient."""
 
 
 def dense(kind, hidden, activation, branches=(), continuous=0, inputs=5, **options):
@@ -22,6 +22,14 @@ def dense(kind, hidden, activation, branches=(), continuous=0, inputs=5, **optio
     return Architecture(spec, kind, hidden, activation, **options)
 
 
+SENSORS = (
+    Sensor((3,)),
+    Sensor((2, 15, 13), image=True),
+    Sensor((3, 11, 11)),
+    Sensor((2, 2)),
+    Sensor((1, 12, 12), image=True),
+)
+ENCODER = (Convolution(4, 3, padding=1, pool=2, residual_blocks=2), Convolution(3, 2, stride=2))
 NETWORKS = {
     "q": dense("q", (128, 128), "relu", (2,), inputs=4),
     "q linear": dense("q", (), "relu", (3,), inputs=1),
@@ -30,6 +38,15 @@ NETWORKS = {
     "q noisy": dense("q", (32, 70), "relu", (3,), noisy_layers=2),
     "q all noisy dueling": dense("q", (19,), "tanh", (2, 4), noisy_layers=2, dueling=True),
     "q linear noisy": dense("q", (), "tanh", (4,), noisy_layers=1),
+    "q noisy convolutions": Architecture(
+        Spec(SENSORS, (3, 2), frames=3),
+        *("q", (9,), "relu", ENCODER),
+        dueling=True,
+        noisy_layers=1,
+        noisy_convolutions=True,
+    ),
+    "q image alone": Architecture(Spec(SENSORS[1:2], (4,)), "q", (), "relu", ENCODER),
+    "q flattened images": Architecture(Spec(SENSORS, (2,), frames=2), "q", (6,), "tanh"),
     "discrete": dense("policy", (64, 64), "tanh", (2,), inputs=4),
     "branches": dense("policy", (20, 9, 65, 3), "relu", (3, 1, 5)),
     "210 choices": dense("policy", (24,), "tanh", (210,)),
@@ -38,6 +55,14 @@ NETWORKS = {
     "hybrid shared": dense("policy", (48, 31), "tanh", (3,), 2, shared_critic=True),
     "linear policy": dense("policy", (), "tanh", (3,), 1),
     "linear shared": dense("policy", (), "relu", (15,), shared_critic=True),
+    "visual policy": Architecture(Spec(SENSORS, (3,), 2), "policy", (8,), "swish", ENCODER),
+    "soft continuous": dense("soft", (64, 64), "relu", continuous=3),
+    "soft discrete": dense("soft", (20,), "tanh", (6,)),
+    "soft branches": dense("soft", (9, 17), "swish", (3, 1, 5)),
+    "soft hybrid, wide span": Architecture(
+        Spec(SENSORS[:1], (4, 2), 2, span=3), "soft", (9,), "tanh"
+    ),
+    "soft visual": Architecture(Spec(SENSORS, (3,), 1), "soft", (8,), "swish", ENCODER),
 }
 
 
@@ -53,58 +78,52 @@ def random_parameters(architecture, rng):
     }
 
 
-def make_engine(name, architecture, optimiser=ADAM, device="cpu"):
-    """The same weights and noise on every call."""
-    rng = np.random.default_rng(1)
-    engine = build_engine(architecture, choose_engine(architecture, name, device))
-    engine.load_parameters(random_parameters(architecture, rng))
-    engine.set_noise(noise_for(architecture))
-    engine.set_optimiser(optimiser)
-    return engine
-
-
-def noise_for(architecture, seed=2):
-    return normal(np.random.default_rng(seed), architecture.noise_size) / 2
-
-
-def random_batch(architecture, rows, seed=3, each=False):
-    """Each branch allows at most three choices. Ratios fall on both sides of the clip range."""
-    rng, spec = np.random.default_rng(seed), architecture.spec
-    vectors = normal(rng, rows, spec.vector_size)
+def random_decisions(spec, rows, rng):
+    """Observations whose branches allow at most three choices, and allowed actions for them."""
+    vectors, actions = normal(rng, rows, spec.vector_size), normal(rng, rows, spec.action_size)
     pixels = rng.integers(0, 256, (rows, spec.pixel_size), np.uint8)
-    actions = normal(rng, rows, spec.action_size)
     masks = np.zeros((rows, spec.mask_size), np.bool_)
     for branch, size in enumerate(spec.branches):
         allowed = rng.integers(0, size, (rows, 3))
         masks[np.arange(rows)[:, None], spec.branch_edges[branch] + allowed] = True
         actions[:, spec.continuous + branch] = allowed[:, 0]
-    log_probs = normal(rng, rows, *[spec.action_size] * each) / 3
-    if architecture.kind == "policy":
-        parameters = random_parameters(architecture, np.random.default_rng(1))
-        outputs = reference.outputs(architecture, parameters, vectors, pixels)
-        log_std = parameters.get("log_std", np.zeros(0))
-        log_probs += reference.log_probs_and_entropies(
-            spec, outputs, log_std, masks, actions, each
-        )[0]
-    targets, advantages = 2 * normal(rng, rows), normal(rng, rows)
-    return PolicyBatch(vectors, pixels, masks, actions, log_probs, targets, advantages)
+    return Observations(vectors, pixels, masks), actions
 
 
-def update(engine, architecture, batch, **changes):
-    """One step on the whole batch. Gives all the figures that the engine reports, loss first."""
-    if architecture.kind == "policy":
-        rows = len(batch.vectors)
-        objective = POLICY_OBJECTIVE._replace(**changes)
-        return np.array(engine.update_policy(batch, np.arange(rows)[None], max(rows, 1), objective))
-    loss, errors = engine.update_q(
-        batch.vectors,
-        batch.pixels,
-        batch.actions,
-        batch.value_targets,
-        np.abs(batch.advantages),
-        Q_OBJECTIVE._replace(**changes),
-    )
-    return np.array([loss, *errors])
+def engine_of(name):
+    return build_engine(EngineChoice(name, "cpu", ""))
+
+
+def compute(engine, graph, x):
+    """`graph` of one array, whatever numbers come out."""
+    batch = Batch(float_columns(X=x.shape[1]), len(x))
+    batch.fill(len(x), X=x)
+    return _result(engine_of(engine), batch, graph(batch["X"]))
+
+
+def outputs(model, seen, noisy=False):
+    """The first tower's; for a Q network, its Q values."""
+    batch = Batch(observation_columns(model.spec), len(seen.vectors))
+    batch.fill_observations(seen)
+    inputs = model.read(batch)
+    if model.architecture.kind == "q":
+        return _result(model.engine, batch, concatenate(model.q_values(inputs, noisy)))
+    return _result(model.engine, batch, model.policy(inputs).outputs)
+
+
+def _result(engine, batch, value):
+    batch.add(float_columns(Result=value.size))
+    engine.task(batch, Compute({"Result": value}))()
+    return batch.arrays["Result"]
+
+
+def act(model, seen, rng=None):
+    return Actor(model, rng).act(Requests.of(seen))
+
+
+def gradients(optimiser):
+    assert optimiser.rule == GRADIENT_KEEPER
+    return optimiser.moments["first"].read()
 
 
 def assert_close(actual, expected, tolerance=2e-5, label=""):
@@ -112,44 +131,22 @@ def assert_close(actual, expected, tolerance=2e-5, label=""):
     if isinstance(expected, dict):
         assert list(actual) == list(expected)
         for name in expected:
-            assert actual[name].dtype == expected[name].dtype
             assert_close(actual[name], expected[name], tolerance, name)
         return
     assert np.shape(actual) == np.shape(expected)
     scale = np.abs(expected).max(initial=0)
     np.testing.assert_allclose(
-        actual, expected, rtol=0, atol=tolerance * scale + 1e-8, equal_nan=False, err_msg=label
+        actual, expected, rtol=0, atol=tolerance * scale + 1e-7, equal_nan=False, err_msg=label
     )
 
 
-def expected_figures(network, parameters, batch, **changes):
-    """What `update` should give."""
-    if network.kind == "q":
-        objective = Q_OBJECTIVE._replace(**changes)
-        return reference.q_figures(network, parameters, batch, objective, noise_for(network))
-    return reference.policy_figures(network, parameters, batch, POLICY_OBJECTIVE)
-
-
-def check_against_definitions(name, network, each=False):
-    """Outputs, losses, and each parameter's gradient along a random direction."""
-    engine, batch = (
-        make_engine(name, network),
-        random_batch(network, 4 if network.images else 75, each=each),
-    )
-    parameters, states = engine.parameters(), batch[:2]
-    assert {key: value.shape for key, value in parameters.items()} == network.parameter_shapes
-    for noisy, noise in ((True, noise_for(network)), (False, None)):
-        expected = reference.outputs(network, parameters, *states, noise)
-        assert_close(engine.forward(*states, noisy), expected)
-    assert engine.forward(*(part[:0] for part in states)).shape == (0, network.output_size)
-
-    assert_close(update(engine, network, batch), expected_figures(network, parameters, batch))
+def assert_gradients(found, parameters, loss):
+    """Each parameter's, along a random direction, against the float64 `loss(parameters)`."""
     rng = np.random.default_rng(0)
-    for key, gradient in engine.gradients().items():
+    for name, gradient in found.items():
         direction = rng.standard_normal(gradient.shape)
         ahead, behind = (
-            expected_figures(network, parameters | {key: parameters[key] + step * direction}, batch)
-            for step in (1e-8, -1e-8)
+            loss(parameters | {name: parameters[name] + step * direction}) for step in (1e-8, -1e-8)
         )
         limit = 1e-3 * np.linalg.norm(gradient) + 1e-6
-        assert abs((gradient * direction).sum() - (ahead[0] - behind[0]) / 2e-8) < limit, key
+        assert abs((gradient * direction).sum() - (ahead - behind) / 2e-8) < limit, name

@@ -4,20 +4,18 @@ import numpy as np
 import onnxruntime
 
 from sparring.contract import Observations
-from sparring.engines.architecture import Architecture
-from sparring.models.dql_model import DQLModel
+from sparring.graph.architecture import Architecture
 from sparring.models.networks import Network
-from sparring.models.ppo_model import PPOModel
+from support.algorithm_cases import MODELS
 from support.engine_cases import random_parameters
 
 
 def make_model(spec, kind="policy", hidden=(16,), activation="swish", normalize=False, **options):
     """With random weights, and a normaliser that has seen columns of all sizes."""
     architecture = Architecture(spec, kind, hidden, activation, **options)
-    model_type = DQLModel if kind == "q" else PPOModel
-    model = model_type(Network(architecture), normalize=normalize, seed=0)
+    model = MODELS[kind](Network(architecture), normalize=normalize, seed=0)
     rng = np.random.default_rng(1)
-    model.engine.load_parameters(random_parameters(architecture, rng))
+    model.weights.write(random_parameters(architecture, rng))
     if normalize:
         size = spec.vector_size
         rows = rng.normal(rng.normal(0, 1, size), rng.uniform(0.1, 2, size), (50, size))
@@ -28,10 +26,10 @@ def make_model(spec, kind="policy", hidden=(16,), activation="swish", normalize=
 def set_last_layer(model, bias):
     """Makes the actor's or Q network's outputs these constants."""
     parameters = model.parameters()
-    name = next(iter(model.architecture.towers.values()))[-1].name
+    name = model.architecture.towers["q" if model.architecture.kind == "q" else "actor"][-1].name
     parameters[f"{name}.weight"][:] = 0
     parameters[f"{name}.bias"][:] = bias
-    model.engine.load_parameters(parameters)
+    model.weights.write(parameters)
 
 
 def random_observations(spec, rows=40):

@@ -1,5 +1,7 @@
 """A game with the seven methods whose every number is known, and short ways to train on it."""
 
+from unittest import mock
+
 import numpy as np
 import pytest
 
@@ -9,9 +11,13 @@ from sparring import (
     PPOModel,
     PPONetworkDiscreteSimple,
     QNetworkSimple,
+    SACModel,
+    SACNetworkDiscreteSimple,
     TrainerDQLSimple,
     TrainerPPOSimple,
+    TrainerSACSimple,
 )
+from sparring.algorithms.reinforce import Reinforce
 from support import reference_network
 
 ACTORS, STATE_SIZE, CHOICES = 3, 4, 5
@@ -89,6 +95,33 @@ def dql(model=None, learner=FROZEN, **options):
     return TrainerDQLSimple(model, model.copy(), learner, **{"number_of_actor": ACTORS} | options)
 
 
+def sac(model=None, learner=FROZEN, **options):
+    model = model or sac_model()
+    return TrainerSACSimple(model, learner, **{"number_of_actor": ACTORS} | options)
+
+
+def sac_model(network=None, **options):
+    network = network or SACNetworkDiscreteSimple(STATE_SIZE, CHOICES, 1, 8)
+    return SACModel(network, **{"seed": 1} | options)
+
+
+def reinforce(model, learner, buffer_size):
+    """PPO's class around REINFORCE, which has none of its own."""
+    with mock.patch("sparring.trainers.ppo.PPO", Reinforce):
+        options = {"value_loss_weight": 0.0, "clip_epsilon": np.inf}
+        return TrainerPPOSimple(model, learner, buffer_size=buffer_size, **options)
+
+
+def td_targets(trainer):
+    """The states and targets of DQN's last step, if that left its weights alone."""
+    batch, model = trainer.algorithm.batch, trainer.model
+    states, actions, errors = (
+        batch.arrays[n][: batch.count[0]] for n in ("State", "Action", "Error")
+    )
+    taken = np.int64(actions) + model.spec.branch_edges[:-1]
+    return states, np.take_along_axis(outputs_of(model, states), taken, 1).mean(1) - errors[:, 0]
+
+
 both_trainers = pytest.mark.parametrize("make", [ppo, dql])
 
 
@@ -103,7 +136,7 @@ def set_parameters(model, values):
     parameters = model.parameters()
     for name, value in values.items():
         parameters[name][:] = value
-    model.engine.load_parameters(parameters)
+    model.weights.write(parameters)
 
 
 def same_weights(one, other):

@@ -21,7 +21,7 @@ from support.trainers import (
     q_model,
     same_weights,
     set_parameters,
-    spy,
+    td_targets,
 )
 
 NOISY = QNetworkSimple(STATE_SIZE, CHOICES, 2, 8, noisy=True)
@@ -85,7 +85,7 @@ def test_the_target_has_the_statistics_of_the_weights_that_it_took():
 @pytest.mark.parametrize("branches", [[5], [3, 4]])
 @pytest.mark.parametrize("n_step", [1, 3])
 @pytest.mark.parametrize("target", ["plain", "double", "none"])
-def test_td_targets(engine, branches, n_step, target, monkeypatch):
+def test_td_targets(engine, branches, n_step, target):
     network = QNetworkSimple(STATE_SIZE, branches, 1, 8)
     model = q_model(network, engine=engine)
     judge = model if target == "none" else model.copy()
@@ -95,11 +95,10 @@ def test_td_targets(engine, branches, n_step, target, monkeypatch):
     crowd = Crowd(model.spec, pace=0.7, ending=0.2, vanishing=0.05)
     for _ in range(30):
         crowd.tick(trainer.act, trainer.observe, trainer.cancel)
-    calls = spy(monkeypatch, model.engine, "update_q")
     trainer.train_random_batch(100)
 
     numbers = {step.before.vectors.tobytes(): number for number, step in enumerate(crowd.log)}
-    for state, found in zip(calls[0][0], calls[0][3], strict=True):
+    for state, found in zip(*td_targets(trainer), strict=True):
         window = crowd.rest_of_episode(numbers[state.tobytes()])[:n_step]
         expected = sum(0.8**age * step.reward for age, step in enumerate(window))
         if not window[-1].terminated:
@@ -145,7 +144,7 @@ def test_train_batch_names_bad_rows(change, message):
         dql().train_batch(**rows | {"game_ends": [0, 0]} | change)
 
 
-def test_prioritised_replay_returns_to_the_surprise_and_weighs_it_down(monkeypatch):
+def test_prioritised_replay_returns_to_the_surprise_and_weighs_it_down():
     class Jackpot(Script):
         def last_reward(self, actor=0):
             return 90.0 if (actor, self.episode) == (1, 1) else 10.0
@@ -155,40 +154,40 @@ def test_prioritised_replay_returns_to_the_surprise_and_weighs_it_down(monkeypat
     trainer = dql(model, priority_exponent=0.5, priority_correction=1.0)
     play(trainer, Jackpot(length=1), 2)
     trainer.train_random_batch(60)
-    calls = spy(monkeypatch, model.engine, "update_q")
     trainer.train_random_batch(800)
-    targets, weights = calls[0][3:5]
+    targets, weights = td_targets(trainer)[1], trainer.algorithm.batch.arrays["Weight"][:, 0]
+    assert trainer.last_loss == pytest.approx((weights * (targets - 0.5)).mean())
     assert (targets == 90).mean() == pytest.approx(3 / (3 + 5), abs=0.005)
     np.testing.assert_allclose(weights, np.where(targets == 90, 1 / 3, 1), atol=1e-5)
 
 
-def test_noise_explores_in_place_of_epsilon_and_is_redrawn_in_both_networks(monkeypatch):
+def test_noise_explores_in_place_of_epsilon_and_is_redrawn_in_both_networks():
     trainer, game = dql(q_model(NOISY)), Script(length=1)
     game.reset = lambda: setattr(game, "time", 0)
     play(trainer, game, 50)
     assert trainer.current_random_chance == 0
     assert len(np.unique(game.received)) > 1
 
-    ours = spy(monkeypatch, trainer.model.engine, "set_noise")
-    theirs = spy(monkeypatch, trainer.model_target.engine, "set_noise")
+    noise = []
     for _ in range(200):
         trainer.train_random_batch(2)
+        noise.append([trainer.model.noise.copy(), trainer.model_target.noise.copy()])
     play(trainer, game, 5)
-    noise = np.array([ours, theirs])[:, :, 0]
+    noise = np.array(noise)
+    assert (trainer.model.noise == noise[-1, 0]).all()
     assert len(np.unique(noise.reshape(400, -1), axis=0)) == 400
     normals = np.sign(noise) * noise**2
     assert (normals.mean(), normals.std()) == pytest.approx((0, 1), abs=0.03)
 
 
-def test_a_noisy_target_judges_under_its_own_noise(monkeypatch):
+def test_a_noisy_target_judges_under_its_own_noise():
     trainer, states = dql(q_model(NOISY), discount_factor=1.0), np.eye(STATE_SIZE, dtype=np.float32)
-    drawn = spy(monkeypatch, trainer.model_target.engine, "set_noise")
-    calls = spy(monkeypatch, trainer.model.engine, "update_q")
-    for _ in range(2):
-        trainer.train_batch(states, states, [0] * 4, [0] * 4, [False] * 4)
     target, no_pixels = trainer.model_target, np.empty((4, 0), np.uint8)
-    noisy = outputs(target.architecture, target.parameters(), states, no_pixels, drawn[0][0])
-    np.testing.assert_allclose(calls[1][3], noisy.max(1), atol=1e-5)
+    trainer.train_batch(states, states, [0] * 4, [0] * 4, [False] * 4)
+    noisy = outputs(target.architecture, target.parameters(), states, no_pixels, target.noise)
+    trainer.model.noise[:] = 0
+    trainer.train_batch(states, states, [0] * 4, [0] * 4, [False] * 4)
+    np.testing.assert_allclose(td_targets(trainer)[1], noisy.max(1), atol=1e-5)
     assert abs(noisy - outputs_of(target, states)).max() > 0.01
 
 

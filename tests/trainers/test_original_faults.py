@@ -36,6 +36,7 @@ from support.trainers import (
     set_parameters,
     spy,
     state_of,
+    td_targets,
 )
 
 EVERYONE = range(ACTORS)
@@ -159,10 +160,10 @@ def test_the_loss_is_the_mean_over_minibatches_whatever_the_epochs(engine):
 def test_the_shuffle_uses_every_row_even_under_one_batch(batch_size, monkeypatch):
     trainer = ppo()
     play(trainer, Script(), 4)
-    calls = spy(monkeypatch, trainer.model.engine, "update_policy")
+    calls = spy(monkeypatch, trainer.algorithm, "prepare_rollout")
     trainer.train_all_data(batch_size, 3)
-    ((batch, orders, _, _),) = calls
-    assert len(np.unique(batch.vectors, axis=0)) == 12
+    ((_, rollout, orders, _),) = calls
+    assert len(np.unique(rollout.seen.vectors, axis=0)) == 12
     assert np.sort(orders).tolist() == [list(range(12))] * 3
     assert len(np.unique(orders, axis=0)) == 3
     assert math.isfinite(trainer.last_loss)
@@ -178,18 +179,19 @@ def test_ppo_loses_no_row_when_its_buffer_overflows():
 
 def test_the_critic_runs_in_one_pass_for_all_actors(monkeypatch):
     trainer = ppo()
-    calls = spy(monkeypatch, trainer.model.engine, "forward")
+    calls = spy(monkeypatch, trainer.model, "values")
     play(trainer, Script(length=99), 2)
+    assert not calls
     trainer.train_all_data(6, 1)
-    assert [len(call[0]) for call in calls] == [ACTORS] * 3  # Two steps and one bootstrap.
+    # The last states, the rollout, and the bootstrap.
+    assert [len(seen.vectors) for (seen,) in calls] == [ACTORS, 2 * ACTORS, ACTORS]
 
 
-def test_dql_learns_from_the_true_next_state_at_a_horizon_cut_and_at_the_write_head(monkeypatch):
+def test_dql_learns_from_the_true_next_state_at_a_horizon_cut_and_at_the_write_head():
     trainer = dql(buffer_size=10, max_step_horizon=3, discount_factor=0.5)
     play(trainer, Script(length=99), 7)
-    calls = spy(monkeypatch, trainer.model.engine, "update_q")
     trainer.train_random_batch(200)
-    states, targets = calls[0][0], calls[0][3]
+    states, targets = td_targets(trainer)
     assert len(np.unique(states, axis=0)) == 10
     for state, target in zip(states, targets, strict=True):
         actor, step, episode = int(state[0] + 1), int(state[1] * 8), int(state[2] * 4)

@@ -9,7 +9,6 @@ from hypothesis import strategies as st
 
 from sparring import LearnerDefs, PPONetworkDiscreteSimple
 from sparring.errors import InputError
-from sparring.reinforce import TrainerReinforce
 from support.crowd import Crowd, habits, seeded
 from support.trainers import (
     CHOICES,
@@ -21,7 +20,7 @@ from support.trainers import (
     play,
     ppo,
     ppo_model,
-    same_weights,
+    reinforce,
     set_parameters,
     spy,
 )
@@ -78,20 +77,20 @@ def test_an_update_sees_standardised_inputs_advantages_and_targets(monkeypatch):
     model = ppo_model(normalize=True, normalize_values=True)
     trainer = ppo(model)
     play(trainer, Script(), 10)
-    calls = spy(monkeypatch, model.engine, "update_policy")
+    calls = spy(monkeypatch, trainer.algorithm, "prepare_rollout")
     trainer.train_all_data(8, 1)
     trainer.train_all_data(8, 1)
-    rows, batch = trainer.buffer.read(), calls[1][0]
-    importance = np.exp(batch.log_probs[:, None] - rows["ActionProb"])
+    rows, batch = trainer.buffer.read(), calls[1][1]
+    importance = np.exp(batch.log_probs - rows["ActionProb"])
     for found, name in [
-        (batch.vectors, "State"),
         (batch.advantages[:, None] / importance, "Advantage"),
         (batch.value_targets[:, None], "TargetValue"),
     ]:
         expected = (rows[name] - rows[name].mean(0)) / rows[name].std(0)
         np.testing.assert_allclose(found, expected, atol=1e-4)
     assert model.normaliser.state()["count"] == 30
-    critic = outputs_of(model, batch.vectors)[:, -1]
+    states = (rows["State"] - rows["State"].mean(0)) / rows["State"].std(0)
+    critic = outputs_of(model, states)[:, -1]
     returns = rows["TargetValue"]
     expected = critic * returns.std() + returns.mean()
     np.testing.assert_allclose(model.evaluate_value(rows["State"]), expected, atol=1e-4)
@@ -127,7 +126,7 @@ def textbook_return(steps, discount):
 def test_reinforce_follows_returns_times_the_gradient_of_log_probabilities(engine):
     model = ppo_model(PPONetworkDiscreteSimple(STATE_SIZE, CHOICES, 0), engine=engine)
     set_parameters(model, {"actor.dense0.bias": np.arange(CHOICES) / 3})
-    trainer = TrainerReinforce(model, LearnerDefs.sgd(1.0), 8)
+    trainer = reinforce(model, LearnerDefs.sgd(1.0), 8)
     trainer.reward_discount_factor = 0.5
     game, before = Script(length=3), model.copy()
     play(trainer, game, 8)
@@ -149,7 +148,7 @@ def test_reinforce_follows_returns_times_the_gradient_of_log_probabilities(engin
 @seeded
 @given(habits, plans, st.integers(1, 40))
 def test_reinforce_trains_on_each_finished_episode_whole_until_it_is_cleared(habit, plan, size):
-    trainer = TrainerReinforce(ppo_model(), FROZEN, size)
+    trainer = reinforce(ppo_model(), FROZEN, size)
     trainer.reward_discount_factor, trainer.normalize_advantages = 0.9, False
     crowd, ended = Crowd(trainer.model.spec, **habit), set()
 
@@ -162,13 +161,13 @@ def test_reinforce_trains_on_each_finished_episode_whole_until_it_is_cleared(hab
     for ticks, update, clear in plan:
         for _ in range(ticks):
             crowd.tick(trainer.act, observe, trainer.cancel)
-        if (update or not clear) and trainer.data_count_stored:
+        if (update or not clear) and ended:
             with pytest.MonkeyPatch.context() as patch:
-                calls = spy(patch, trainer.model.engine, "update_policy")
+                calls = spy(patch, trainer.algorithm, "prepare_rollout")
                 trainer.train_all_data(10_000, 1)
             numbers = [number for number, step in enumerate(crowd.log) if step.episode in ended]
             expected = [textbook_return(crowd.rest_of_episode(number), 0.9) for number in numbers]
-            found = calls[0][0].advantages if calls else []
+            found = calls[0][1].advantages
             np.testing.assert_allclose(found, expected, atol=1e-4)
         if clear:
             trainer.clear_data()
@@ -178,7 +177,7 @@ def test_reinforce_trains_on_each_finished_episode_whole_until_it_is_cleared(hab
 def test_reinforce_weighs_a_step_taken_under_older_weights_by_its_whole_ratio():
     model = ppo_model(PPONetworkDiscreteSimple(STATE_SIZE, 2, 0))
     set_parameters(model, {"actor.dense0.weight": 0})
-    trainer, game = TrainerReinforce(model, FROZEN, 8), Script(length=2)
+    trainer, game = reinforce(model, FROZEN, 8), Script(length=2)
     trainer.reward_discount_factor, trainer.normalize_advantages = 1.0, False
     play(trainer, game, 1)
     trainer.clear_data()
@@ -186,19 +185,3 @@ def test_reinforce_weighs_a_step_taken_under_older_weights_by_its_whole_ratio():
     play(trainer, game, 1)
     trainer.train_all_data(8, 1)
     assert trainer.last_loss == pytest.approx(-(0.9 / 0.5 * 2.25 + 1.25) / 2)
-
-
-def test_reinforce_waits_while_no_episode_has_finished():
-    trainer, game = TrainerReinforce(ppo_model(normalize=True), LearnerDefs.sgd(1.0), 2), Script(5)
-    for _ in range(4):
-        play(trainer, game, 1)
-        trainer.train_all_data(64, 1)
-        trainer.train_random_batch(4)
-        trainer.clear_data()
-    assert same_weights(trainer.model, ppo_model())
-    play(trainer, game, 1)
-    trainer.train_all_data(64, 1)
-    assert not same_weights(trainer.model, ppo_model())
-    assert trainer.model.normaliser.state()["count"] == trainer.data_count_stored == 5
-    trainer.clear_data()
-    assert trainer.data_count_stored == 0

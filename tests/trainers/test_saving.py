@@ -7,12 +7,15 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from sparring import LearnerDefs, PPONetworkContinuousSimple, QNetworkSimple
+from sparring import (
+    LearnerDefs,
+    PPONetworkContinuousSimple,
+    QNetworkSimple,
+    SACNetworkContinuousSimple,
+)
 from sparring.errors import InputError
-from sparring.reinforce import TrainerReinforce
 from support.trainers import (
     CHOICES,
-    FROZEN,
     STATE_SIZE,
     Script,
     both_engines,
@@ -21,12 +24,15 @@ from support.trainers import (
     ppo,
     ppo_model,
     q_model,
+    sac,
+    sac_model,
     same_weights,
 )
 
 ADAM = LearnerDefs.adam(0.01)
 NOISY = QNetworkSimple(STATE_SIZE, CHOICES, 2, 8, noisy=True)
 HYBRID = PPONetworkContinuousSimple(STATE_SIZE, 2, 1, 8, branches=[4])
+SOFT = SACNetworkContinuousSimple(STATE_SIZE, 2, 1, 8, branches=[4])
 SMALL = {"buffer_size": 20, "target_model_update_interval": 4}
 SMALL["random_chance_drop_step_interval"] = 30
 TRAINERS = {
@@ -34,7 +40,10 @@ TRAINERS = {
     "ppo, hybrid and normalised": lambda **how: ppo(
         ppo_model(HYBRID, normalize=True, normalize_values=True, **how), ADAM
     ),
-    "reinforce": lambda **how: TrainerReinforce(ppo_model(normalize=True, **how), ADAM, 5),
+    "sac": lambda **how: sac(sac_model(**how), ADAM, buffer_size=20, n_step=2),
+    "sac, hybrid and prioritised": lambda **how: sac(
+        sac_model(SOFT, normalize=True, **how), ADAM, priority_exponent=0.6, initial_temperature=0.3
+    ),
     "dqn": lambda **how: dql(q_model(**how), ADAM, n_step=3, double_q=True, **SMALL),
     "noisy": lambda **how: dql(q_model(NOISY, **how), ADAM, noise_penalty=0.5, **SMALL),
     "prioritised": lambda **how: dql(q_model(**how), ADAM, priority_exponent=0.6, **SMALL),
@@ -50,7 +59,7 @@ def train(trainer, rounds):
     for number in range(rounds):
         play(trainer, game, 2)
         trainer.train_random_batch(8)
-        if number % 4 == 3 and not hasattr(trainer, "model_target"):
+        if number % 4 == 3 and hasattr(trainer, "train_all_data"):
             trainer.clear_data()
     play(trainer, game, 1)
     return np.array(game.received)
@@ -72,7 +81,7 @@ def test_a_restored_trainer_goes_on_bit_for_bit(engine, case):
     assert resumed.save() == undisturbed.save()
 
 
-@pytest.mark.parametrize("case", ["ppo, hybrid and normalised", "noisy"])
+@pytest.mark.parametrize("case", ["ppo, hybrid and normalised", "noisy", "sac"])
 def test_a_save_moves_between_engines(case):
     original, resumed = TRAINERS[case](engine="compiled"), TRAINERS[case](engine="torch", seed=2)
     train(original, 6)
@@ -99,7 +108,7 @@ def test_replay_fits_itself_to_another_buffer_size(size, kept):
         (lambda: dql().save(), "parameters do not fit"),
         (lambda: ppo(ppo_model(seed=2), ADAM).save(), "optimiser's arrays do not fit"),
         (lambda: ppo(ppo_model(seed=2, normalize=True)).save(), "normalisers"),
-        (lambda: TrainerReinforce(ppo_model(seed=2), FROZEN, 5).save(), "another kind of trainer"),
+        (lambda: sac().save(), "parameters do not fit"),
         (lambda: ppo_model(seed=2).save(), "holds a model, not a trainer"),
         (lambda: ppo(ppo_model(seed=2)).save()[:-1], "damaged"),
         (lambda: "trainer.bin", "bytes"),

@@ -8,6 +8,7 @@ import pytest
 from sparring import train
 from sparring.export.unity import unity_model
 from support.conformance import check_conformance
+from support.engine_cases import act
 from support.exports import make_model
 from support.unity import infer, open_stand_in, read_episodes, write_player
 
@@ -37,7 +38,7 @@ def test_a_model_in_unity_sees_and_does_what_the_policy_did_in_training(tmp_path
         for _ in range(8):
             rows = tick[behavior].requests.observations
             seen.append(np.hstack([rows.pixels / 255, rows.vectors]))
-            chosen.append(model.choose(rows))
+            chosen.append(act(model, rows))
             tick = game.step({behavior: chosen[-1]})
 
     decisions, _ = infer(unity_model(model), *switches, seed=7, frames=8)

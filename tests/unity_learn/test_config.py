@@ -122,6 +122,50 @@ def test_a_real_curriculum_loads_once_its_memory_is_removed():
     assert config.environment_parameters["timeReward"].curriculum[0].value.for_unity() == -0.0005
 
 
+def test_sacs_defaults_are_those_of_ml_agents():
+    check(
+        translated("behaviors: {A: {trainer_type: sac}}").of("A"),
+        algo="sac", batch_size=128, buffer_size=50_000, learning_rate=3e-4, warmup=128,
+        final_learning_rate=None, train_every=1, gradient_steps=1, tau=0.005, initial_temperature=1,
+        n_step=1, learn_temperature=True, activation="swish", hidden_size=128, normalize=False,
+    )  # fmt: skip
+
+
+def test_each_of_sacs_keys_reaches_its_setting():
+    text = """
+behaviors:
+  A:
+    trainer_type: sac
+    hyperparameters:
+      {batch_size: 7, buffer_size: 99, buffer_init_steps: 50, steps_per_update: 2.5, tau: 0.1,
+       init_entcoef: 0.3, learning_rate: 0.01, learning_rate_schedule: linear,
+       save_replay_buffer: false, reward_signal_steps_per_update: 9}
+"""
+    check(
+        translated(text).of("A"),
+        batch_size=7, buffer_size=99, warmup=50, train_every=5, gradient_steps=2, tau=0.1,
+        initial_temperature=0.3, learning_rate=0.01, final_learning_rate=1e-10,
+    )  # fmt: skip
+    assert [notice.split()[1] for notice in loaded(text)[1]] == [
+        "reward_signal_steps_per_update",
+        "save_replay_buffer",
+    ]
+    (problem,) = refusal(text.replace("tau", "beta"))
+    assert "It belongs under hyperparameters, with trainer_type ppo" in problem
+
+
+def test_unitys_sac_configs_load_but_for_memory_and_gail():
+    files = sorted(real("../official-configs/sac").glob("*.yaml"))
+    assert len(files) == 12
+    lacking = {"Hallway": "network_settings.memory", "Pyramids": "reward_signals.gail"}
+    for file in files:
+        if file.stem in lacking:
+            (problem,) = refusal(file)
+            assert lacking[file.stem] in problem
+        else:
+            assert {each.algo for each in translated(file).behaviors.values()} == {"sac"}
+
+
 LACKING = """
 default_settings:
   network_settings: {memory: {memory_size: 64}}
@@ -142,7 +186,6 @@ def test_all_that_we_lack_is_refused_at_once_before_any_port_or_file(capsys, mon
     keys = [line.split(":")[0].strip() for line in capsys.readouterr().err.splitlines()[1:]]
     assert keys == [
         "default_settings.network_settings.memory",
-        "behaviors.A.trainer_type",
         "behaviors.A.init_path",
         "behaviors.B.trainer_type",
         *(f"behaviors.B.reward_signals.{name}" for name in ("curiosity", "rnd", "gail")),

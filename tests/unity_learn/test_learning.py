@@ -66,6 +66,17 @@ def test_dqn_learns_a_delayed_reward(tmp_path, section):
     assert onnx_returns(run, tmp_path, scene)["Runner"] > 0.95
 
 
+def test_sac_learns_masked_choices_and_continuous_values(tmp_path):
+    numbers = {"batch_size": 64, "learning_rate": 3e-3, "init_entcoef": 0.1, "steps_per_update": 2}
+    section = QUICK | {"trainer_type": "sac", "hyperparameters": numbers, "max_steps": 6000}
+    scene = "--scene mixed --agents 16"
+    run = learn(tmp_path, {"default_settings": section}, scene)
+    assert min(onnx_returns(run, tmp_path, scene).values()) > 0.95
+    both = {"Losses/Q1 Loss", "Losses/Q2 Loss", "Losses/Policy Loss", "Policy/Entropy"}
+    assert scalars(run / "Sorter").keys() >= both | {"Policy/Discrete Entropy Coeff"}
+    assert scalars(run / "Steerer").keys() >= both | {"Policy/Continuous Entropy Coeff"}
+
+
 @pytest.mark.parametrize(
     "camera", ["--layout chw", "--layout hwc", "--layout hwc --compression raw"]
 )

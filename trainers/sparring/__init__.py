@@ -4,7 +4,6 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from sparring.dql import TrainerDQLSimple
     from sparring.errors import SparringError
     from sparring.experience.buffer import DataBuffer, DataInfo, DataType
     from sparring.experience.returns import discount_reward
@@ -15,11 +14,16 @@ if TYPE_CHECKING:
         PPONetworkDiscreteSimple,
         QNetworkConvSimple,
         QNetworkSimple,
+        SACNetworkContinuousSimple,
+        SACNetworkDiscreteSimple,
     )
     from sparring.models.ppo_model import PPOModel
-    from sparring.ppo import TrainerPPOSimple
+    from sparring.models.sac_model import SACModel
     from sparring.runs.callbacks import Callback
     from sparring.runs.policy import load
+    from sparring.trainers.dql import TrainerDQLSimple
+    from sparring.trainers.ppo import TrainerPPOSimple
+    from sparring.trainers.sac import TrainerSACSimple
     from sparring.training import train
 
 __all__ = [
@@ -34,9 +38,13 @@ __all__ = [
     "PPONetworkDiscreteSimple",
     "QNetworkConvSimple",
     "QNetworkSimple",
+    "SACModel",
+    "SACNetworkContinuousSimple",
+    "SACNetworkDiscreteSimple",
     "SparringError",
     "TrainerDQLSimple",
     "TrainerPPOSimple",
+    "TrainerSACSimple",
     "discount_reward",
     "load",
     "train",
@@ -49,8 +57,9 @@ _HOMES = (
     "experience.returns",
     "models.learners",
     "models.networks",
-    "dql",
-    "ppo",
+    "trainers.dql",
+    "trainers.ppo",
+    "trainers.sac",
     "runs.callbacks",
     "runs.policy",
     "training",

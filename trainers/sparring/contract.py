@@ -183,7 +183,7 @@ class Observations:
             np.concatenate([part.masks for part in parts]),
         )
 
-    def take(self, rows: Ints | Bools) -> "Observations":
+    def take(self, rows: Ints | Bools | slice) -> "Observations":
         return Observations(self.vectors[rows], self.pixels[rows], self.masks[rows])
 
 
@@ -197,6 +197,11 @@ class Requests:
     @classmethod
     def empty(cls, spec: Spec) -> Self:
         return cls(NO_SLOTS, Observations.blank(spec, 0))
+
+    @classmethod
+    def of(cls, seen: Observations) -> Self:
+        """For actors numbered from 0."""
+        return cls(np.arange(len(seen.vectors), dtype=np.int64), seen)
 
     @classmethod
     def join(cls, parts: Sequence["Requests"]) -> Self:

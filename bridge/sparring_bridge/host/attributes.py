@@ -63,6 +63,9 @@ _SETTINGS: dict[str, _Check] = {
     "random_chance_drop_step_interval": lambda name, value: require_count(name, value, 0),
     "start_random_chance": require_share,
     "target_model_update_interval": require_count,
+    # SAC
+    "learn_temperature": _switch,
+    "tau": require_share,
 }
 _READABLE = frozenset(
     (
@@ -80,6 +83,7 @@ _READABLE = frozenset(
         "rewards_episode_history",
         "states_episode_history",
         "steps",
+        "temperatures",
         "training_count",
         "values_episode_history",
     )

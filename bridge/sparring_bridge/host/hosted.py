@@ -7,9 +7,10 @@ import threading
 from collections.abc import Callable
 from typing import Any
 
+from sparring.algorithms.base import Update
 from sparring.contract import Floats
 from sparring.models.model import Model
-from sparring.trainer import Trainer, Update
+from sparring.trainers.base import Trainer
 from sparring_bridge.host.ticks import Ticks
 
 
@@ -67,7 +68,7 @@ class HostedTrainer:
             self._stand_in.copy_from(trainer.model)
         update = _BackgroundUpdate(prepare(trainer), trainer, self._models)
         update.start()
-        trainer.acting_model = self._stand_in
+        trainer.act_with(self._stand_in)
         for model in self._models:
             model.update = update
 
@@ -88,7 +89,7 @@ class _BackgroundUpdate(threading.Thread):
 
     def finish(self) -> None:
         self.join()
-        self.trainer.acting_model = self.trainer.model
+        self.trainer.act_with(self.trainer.model)
         for model in self._models:
             model.update = None
         if self._error:

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,16 +11,19 @@ import numpy as np
 
 from sparring import storage
 from sparring.contract import Floats, Ints
-from sparring.dql import TrainerDQLSimple
-from sparring.engines.architecture import Activation
 from sparring.errors import InputError
 from sparring.export.csharp import csharp_policy
+from sparring.graph.architecture import Activation
 from sparring.models import networks
 from sparring.models.dql_model import DQLModel
 from sparring.models.learners import LearnerDefs
+from sparring.models.model import Model
 from sparring.models.networks import Network
 from sparring.models.ppo_model import PPOModel
-from sparring.ppo import TrainerPPOSimple
+from sparring.models.sac_model import SACModel
+from sparring.trainers.dql import TrainerDQLSimple
+from sparring.trainers.ppo import TrainerPPOSimple
+from sparring.trainers.sac import TrainerSACSimple
 from sparring_bridge.host import attributes
 from sparring_bridge.host.hosted import HostedModel, HostedTrainer
 
@@ -43,13 +47,19 @@ def _q_conv_network(dueling: bool, noisy: bool, *sizes: Any) -> Network:
 
 
 def _discrete_network(
-    state_size: int, branches: Ints, layers: int, hidden: int, activation: Activation
+    kind: Callable[..., Network],
+    state_size: int,
+    branches: Ints,
+    layers: int,
+    hidden: int,
+    activation: Activation,
 ) -> Network:
     sizes = (state_size, branches.tolist(), layers, hidden)
-    return networks.PPONetworkDiscreteSimple(*sizes, activation=activation)
+    return kind(*sizes, activation=activation)
 
 
 def _continuous_network(
+    kind: Callable[..., Network],
     state_size: int,
     size: int,
     layers: int,
@@ -59,7 +69,7 @@ def _continuous_network(
     low: Floats | None,
     high: Floats | None,
 ) -> Network:
-    network = networks.PPONetworkContinuousSimple(
+    network = kind(
         state_size, size, layers, hidden, activation=activation, branches=branches.tolist()
     )
     if low is None and high is None:
@@ -73,10 +83,15 @@ def _continuous_network(
     return Network(replace(network.architecture, spec=spec))
 
 
-def _dql_model(
-    network: Network, seed: int | None, normalize: bool, engine: str, device: str
+def _model(
+    kind: Callable[..., Model],
+    network: Network,
+    seed: int | None,
+    normalize: bool,
+    engine: str,
+    device: str,
 ) -> HostedModel:
-    model = DQLModel(network, seed=seed, normalize=normalize, engine=engine, device=device)
+    model = kind(network, seed=seed, normalize=normalize, engine=engine, device=device)
     return HostedModel(model)
 
 
@@ -119,6 +134,25 @@ def _dql_trainer(
     return HostedTrainer(trainer, model, target)
 
 
+def _sac_trainer(
+    model: HostedModel,
+    learner: LearnerDefs,
+    seed: int | None,
+    temperature: float | None,
+    priority_exponent: float,
+    *sizes: int,
+) -> HostedTrainer:
+    trainer = TrainerSACSimple(
+        model.ready(),
+        learner,
+        *sizes,
+        initial_temperature=temperature,
+        priority_exponent=priority_exponent,
+        seed=seed,
+    )
+    return HostedTrainer(trainer, model, None)
+
+
 def _restore_checkpoint(hosted: HostedTrainer, path: bytes) -> None:
     trainer, file = hosted.ready(), Path(os.fsdecode(path))
     try:
@@ -157,15 +191,19 @@ _ENGINE_METHODS = (
 OPERATIONS: dict[str, Callable[..., object]] = {
     "q_network": _q_network,
     "q_conv_network": _q_conv_network,
-    "discrete_network": _discrete_network,
-    "continuous_network": _continuous_network,
+    "discrete_network": partial(_discrete_network, networks.PPONetworkDiscreteSimple),
+    "continuous_network": partial(_continuous_network, networks.PPONetworkContinuousSimple),
+    "sac_discrete_network": partial(_discrete_network, networks.SACNetworkDiscreteSimple),
+    "sac_continuous_network": partial(_continuous_network, networks.SACNetworkContinuousSimple),
     "sgd": LearnerDefs.sgd,
     "momentum_sgd": LearnerDefs.momentum_sgd,
     "adam": LearnerDefs.adam,
-    "dql_model": _dql_model,
+    "dql_model": partial(_model, DQLModel),
+    "sac_model": partial(_model, SACModel),
     "ppo_model": _ppo_model,
     "dql_trainer": _dql_trainer,
     "ppo_trainer": _ppo_trainer,
+    "sac_trainer": _sac_trainer,
     **{method: _when_ready(method) for method in _ENGINE_METHODS},
     "engine": lambda hosted: hosted.model.engine_choice.name,
     "export": lambda hosted: csharp_policy(hosted.ready()),

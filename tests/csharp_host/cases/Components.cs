@@ -15,10 +15,13 @@ internal static class Components
         Require(words == null ? logged.Length == 0 : logged.Length == 1 && logged[0].Contains(words), $"{words}, not {string.Join("; ", logged)}");
     }
 
-    public static void TrainsAndPlaysTheSample()
+    public static void TrainsAndPlaysTheSample() => TrainAndPlay(new SparringTrainer { trainInBackground = false, bufferSize = 512 });
+
+    public static void TrainsTheSampleBySac() => TrainAndPlay(new SparringTrainer { algorithm = SparringTrainer.Algorithm.SAC });
+
+    private static void TrainAndPlay(SparringTrainer training)
     {
         var game = new Reach();
-        var training = new SparringTrainer { trainInBackground = false, bufferSize = 512 };
         training.Siblings.Add(game);
         training.PlayFrames(8000);
         RLTrainer trainer = training.Trainer;

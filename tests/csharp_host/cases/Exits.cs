@@ -84,8 +84,8 @@ internal static class Exits
     {
         Collect("compiled");
         Execute(
-            "from sparring.engines.compiled.engine import CompiledEngine\n" +
-            $"CompiledEngine.update_policy = lambda *_: exec('''{code}''', {{}})");
+            "from sparring.experience.minibatches import Minibatches\n" +
+            $"Minibatches.run_epoch = lambda *_: exec('''{code}''', {{}})");
         trainer.TrainAllDataInBackground(1, 1);
         Thread.Sleep(200);
         Require(trainer.IsTraining, "an endless update");

@@ -37,7 +37,7 @@ internal static class Policies
 
     public static void AllocatesNothing()
     {
-        Policy policy = Policy.Load(File.ReadAllBytes("version1.bytes"));
+        Policy policy = Policy.Load(File.ReadAllBytes("version2.bytes"));
         float[] state = new float[policy.StateSize], action = new float[policy.ActionSize];
         bool[] mask = Enumerable.Repeat(true, policy.MaskSize).ToArray();
         var random = new Random(0);
@@ -66,7 +66,7 @@ internal static class Policies
 
     public static void RefusesDamage()
     {
-        byte[] good = File.ReadAllBytes("version1.bytes");
+        byte[] good = File.ReadAllBytes("version2.bytes");
         var random = new Random(0);
         for (int at = 0; at < good.Length; at++)
         {
@@ -75,8 +75,30 @@ internal static class Policies
             flipped[at] ^= (byte)(1 << random.Next(8));
             Throws<InvalidDataException>("policy file", () => Policy.Load(flipped));
         }
-        good[8] = 2;
-        Throws<InvalidDataException>("format version 2", () => Policy.Load(good));
+        good[8] = 3;
+        Throws<InvalidDataException>("format version 3", () => Policy.Load(good));
+    }
+
+    public static void RefusesOrPlaysAlteredGraphs()
+    {
+        string[] files = Directory.GetFiles(".", "*.altered");
+        int refused = 0;
+        foreach (byte[] altered in files.Select(File.ReadAllBytes))
+        {
+            long before = GC.GetAllocatedBytesForCurrentThread();
+            try
+            {
+                Policy policy = Policy.Load(altered);
+                policy.Sample(new float[policy.StateSize], new float[policy.ActionSize], new Random(0), Enumerable.Repeat(true, policy.MaskSize).ToArray());
+            }
+            catch (InvalidDataException)
+            {
+                refused++;
+            }
+            catch (ArgumentException error) when (error.Message.Contains("overflow")) { }
+            Require(GC.GetAllocatedBytesForCurrentThread() - before < 1 << 20, "no large allocation");
+        }
+        Require(refused > files.Length / 2 && refused > 100, "most to be refused");
     }
 
     public static void RefusesForgedFiles()

@@ -20,6 +20,10 @@ internal static class Training
         { TargetModelUpdateInterval = 3, DiscountFactor = 0.9f, NStep = 2, DoubleQ = true };
     }
 
+    private static TrainerSACSimple Sac() => new TrainerSACSimple(
+        new SACModel(Python, new SACNetworkDiscreteSimple(4, 5, 2, 16), seed: 7), LearnerDefs.AdamLearner(0.01f), 3, 100, 8, 0.5f)
+    { Tau = 0.25f, NStep = 2 };
+
     // Python plays the same script, and compares the checkpoints.
     public static void WritesCheckpoints()
     {
@@ -27,7 +31,7 @@ internal static class Training
         (ppo.EntropyLossWeight, ppo.ClipEpsilon, ppo.RewardGAEFactor) = (0.01f, 0.1f, 0.9f);
         var gaussian = new TrainerPPOSimple(
             new PPOModel(Python, new PPONetworkContinuousSimple(4, 2, 1, 8), seed: 7), LearnerDefs.SGDLearner(0.01f), 3);
-        foreach ((string name, RLTrainer trainer) in new (string, RLTrainer)[] { ("ppo", ppo), ("gaussian", gaussian), ("dql", Dql()) })
+        foreach ((string name, RLTrainer trainer) in new (string, RLTrainer)[] { ("ppo", ppo), ("gaussian", gaussian), ("dql", Dql()), ("sac", Sac()) })
         {
             var game = new Relay();
             for (int round = 0; round < 8; round++)
@@ -65,7 +69,7 @@ internal static class Training
 
     public static void KeepsEverySetting()
     {
-        foreach (RLTrainer trainer in new RLTrainer[] { Ppo(), Dql() })
+        foreach (RLTrainer trainer in new RLTrainer[] { Ppo(), Dql(), Sac() })
         {
             foreach (var property in trainer.GetType().GetProperties())
             {
@@ -80,6 +84,21 @@ internal static class Training
             Same(trainer.LearningRate, 0.25f);
         }
         Throws<SparringException>("discount_factor", () => Dql().DiscountFactor = float.NaN);
+    }
+
+    public static void SacLearnsWithinItsLimits()
+    {
+        var network = new SACNetworkContinuousSimple(1, 1, 2, 16) { ActionLow = new[] { 10f }, ActionHigh = new[] { 20f } };
+        var trainer = new TrainerSACSimple(new SACModel(Python, network, seed: 7), LearnerDefs.AdamLearner(0.01f));
+        float[] actions = Enumerable.Range(10, 11).Select(each => (float)each).ToArray(), zeros = new float[11];
+        float[] rewards = actions.Select(each => -Math.Abs(each - 17)).ToArray(), ends = zeros.Select(_ => 1f).ToArray();
+        for (int step = 0; step < 400; step++) trainer.TrainBatch(zeros, zeros, actions, rewards, ends);
+        float[] state = { 0 }, best = trainer.Model.EvaluateAction(state, false), exported = new float[1];
+        Require(Math.Abs(best[0] - 17) < 0.7, $"an action near 17, not {best[0]}");
+        Policy.Load(trainer.Model.Export()).Act(state, exported);
+        Require(Math.Abs(exported[0] - best[0]) < 1e-4, "the export to agree");
+        Require(trainer.Temperatures.Single() < 1, "the temperature to fall");
+        SameItems(Sac().Model.EvaluateAction(new float[4], mask: new[] { false, false, true, false, false }), 2f);
     }
 
     public static void EvaluatesAndTrainsOnOwnRows()

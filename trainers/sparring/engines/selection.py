@@ -1,13 +1,13 @@
 """Which engine trains a network, and why."""
 
 import math
-import os
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal, TypeAlias, get_args
 
-from sparring.engines.architecture import Architecture
-from sparring.engines.seam import Engine
 from sparring.errors import InputError, suggestion
+from sparring.graph.architecture import Architecture
+from sparring.graph.layers import Module
+from sparring.graph.steps import Engine
 
 if TYPE_CHECKING:
     from torch import nn
@@ -42,9 +42,9 @@ def choose_engine(
             + suggestion(str(requested), get_args(EngineName))
         )
     device = str(device).strip().lower()
-    obstacle = _obstacle(architecture, device, custom_module)
+    obstacle = _obstacle(device, custom_module)
     if obstacle and requested == "compiled":
-        raise _refusal(obstacle)
+        raise InputError(f"The compiled engine cannot {obstacle}. Set engine to auto or torch.")
     if device != "cpu":
         from sparring.engines.torch_engine.devices import check_device
 
@@ -58,36 +58,28 @@ def choose_engine(
     largest = max(map(math.prod, architecture.layer_shapes.values()))
     if largest >= _HUGE_LAYER or (largest >= _LARGE_LAYER and batch_size >= _LARGE_BATCH):
         return EngineChoice("torch", device, "Torch is faster for a network this large.")
-    return EngineChoice("compiled", device, "It is faster for a dense network of this size.")
+    return EngineChoice("compiled", device, "It is faster for a network of this size.")
 
 
-def build_engine(
-    architecture: Architecture, choice: EngineChoice, *, module: "nn.Module | None" = None
-) -> Engine:
-    """Parameters start as zeros, for the caller to load. A module keeps its own."""
+def build_engine(choice: EngineChoice) -> Engine:
     if choice.name == "compiled":
-        if obstacle := _obstacle(architecture, choice.device, module is not None):
-            raise _refusal(obstacle)
         from sparring.engines.compiled.engine import CompiledEngine
 
-        return CompiledEngine(architecture)
+        return CompiledEngine()
     from sparring.engines.torch_engine.engine import TorchEngine
 
-    return TorchEngine(architecture, choice.device, module)
+    return TorchEngine(choice.device)
 
 
-def _obstacle(architecture: Architecture, device: str, custom_module: bool) -> str:
+def own_module(module: "nn.Module", architecture: Architecture, choice: EngineChoice) -> Module:
+    from sparring.engines.torch_engine.own_module import OwnModule
+
+    own = OwnModule(module, architecture.spec, architecture.kind == "policy", choice.device)
+    return Module(own.weights, tuple(own.weights.trainable), own)
+
+
+def _obstacle(device: str, custom_module: bool) -> str:
     """What only torch can do here, or nothing."""
     if custom_module:
         return "run your own torch module"
-    if architecture.images:
-        return "read images or run convolutions"
-    if device != "cpu":
-        return f"run on the device {device!r}"
-    if os.environ.get("NUMBA_DISABLE_JIT", "") not in ("", "0"):
-        return "run while NUMBA_DISABLE_JIT is set"
-    return ""
-
-
-def _refusal(obstacle: str) -> InputError:
-    return InputError(f"The compiled engine cannot {obstacle}. Set engine to auto or torch.")
+    return f"run on the device {device!r}" if device != "cpu" else ""

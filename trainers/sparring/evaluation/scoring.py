@@ -8,7 +8,8 @@ import numpy as np
 
 from sparring.contract import Environment, Floats, Tick
 from sparring.errors import GameError
-from sparring.experience.screening import screen_outcomes, screen_requests
+from sparring.experience.screening import screen_outcomes
+from sparring.models.actor import Actor
 from sparring.models.model import Model
 from sparring.runs.callbacks import Score
 from sparring.runs.episodes import REWARD_METRICS, EpisodeTracker, Finished, RewardMetric
@@ -31,19 +32,16 @@ def play(
     rng: np.random.Generator | None = None,
 ) -> Iterator[Tick]:
     """Every tick of an endless game: greedy, or with `rng` as the policies draw."""
-    tick, step, checked = environment.reset(seed), 0, set()
+    tick, step, actors = environment.reset(seed), 0, dict[str, Actor]()
     while True:
         actions: dict[str, Floats] = {}
         for name, events in tick.items():
-            if name not in checked:
+            if name not in actors:
                 require_policy("The run", models, name, environment.specs[name])
-                checked.add(name)
-            model = models[name]
-            screen_outcomes(events.outcomes, model.spec, step)
+                actors[name] = Actor(models[name], rng)
+            screen_outcomes(events.outcomes, models[name].spec, step)
             if len(events.requests.slots):
-                screen_requests(events.requests, model.spec, step)
-                raw = model.choose(events.requests.observations, rng)
-                actions[name] = model.spec.game_actions(raw)
+                actions[name] = actors[name].act(events.requests, step)
         yield tick
         tick, step = environment.step(actions), step + 1
 
@@ -64,7 +62,7 @@ def evaluate(
                 tracker = EpisodeTracker(metric, partial(environment.seats, name))
                 samples[name] = _Sample(tracker, episodes)
             sample = samples[name]
-            sample.tracker.ticks = number
+            sample.tracker.set_tick(number)
             news |= sample.take(sample.tracker.add(events.outcomes))
             if len(events.cancelled):
                 sample.tracker.cancel(events.cancelled)
@@ -117,7 +115,7 @@ class _Sample:
         return finished is not None
 
     def cut_endless(self, tick: int) -> bool:
-        self.tracker.ticks = tick
+        self.tracker.set_tick(tick)
         if self.take(self.tracker.cut(MAX_EPISODE_TICKS)) and not self._warned:
             _log.warning(
                 "An episode had not ended after %s steps, and was scored there.",

@@ -1,170 +1,163 @@
 """Draws n-step transitions from a recorder's rows, evenly or by priority."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
 
 import numpy as np
 
-from sparring.contract import Bools, Doubles, Floats, Ints, Observations
-from sparring.experience.buffer import DataBuffer
+from sparring.contract import Doubles, Ints, Spec
+from sparring.experience.buffer import DataInfo, DataType
+from sparring.experience.priorities import Priorities
 from sparring.experience.recorder import Recorder
-from sparring.jit import jit
-from sparring.storage import State
-
-_LEAST_ERROR = 1e-6
-
-
-@dataclass(slots=True)
-class Transitions:
-    """The target of each row is returns + discounts * (the value of `after`)."""
-
-    before: Observations
-    actions: Floats
-    returns: Floats
-    discounts: Floats
-    after: Observations
-    weights: Floats
+from sparring.graph.batch import Batch, float_columns, observation_columns
+from sparring.native.draws import uniform
+from sparring.native.rows import copying
+from sparring.native.simd import at, copy_bytes
+from sparring.native.tasks import (
+    BytePointer,
+    DoublePointer,
+    FloatPointer,
+    IntPointer,
+    Offset,
+    Task,
+    in_order,
+    kernel,
+)
 
 
-def read_transitions(recorder: Recorder, places: Ints, steps: int, discount: float) -> Transitions:
-    """Windows of up to `steps` rows. One stops at its episode's end or its actor's newest row."""
-    columns = recorder.buffer.columns
-    vectors, masks, actions, returns, discounts, next_vectors, next_masks, last, weights = _gather(
-        places,
-        steps,
-        discount,
-        recorder.successors,
-        columns["State"],
-        columns["Mask"],
-        columns["Action"],
-        columns["Reward"],
-        columns["GameEnd"],
-        columns["NextState"],
-        columns["NextMask"],
-    )
-    before = Observations(vectors, recorder.images(places), masks)
-    after = Observations(next_vectors, recorder.images(last, after=True), next_masks)
-    return Transitions(before, actions, returns, discounts, after, weights)
+def transition_batch(spec: Spec, capacity: int) -> Batch:
+    """A row's target is Return + Discount * (the value of its Next observation)."""
+    numbers = float_columns(Action=spec.action_size, Return=1, Discount=1, Weight=1, Error=1)
+    return Batch(observation_columns(spec) | observation_columns(spec, "Next") | numbers, capacity)
 
 
-@jit
-def even_places(draws: Doubles, first: int, added: int, capacity: int) -> Ints:
-    return (first + (draws * (added - first)).astype(np.int64)) % capacity
+class Replay:
+    def __init__(self, spec: Spec, capacity: int, priority_exponent: float = 0.0) -> None:
+        next_mask = DataInfo("NextMask", DataType.BOOLEAN, spec.mask_size)
+        self.recorder = Recorder(spec, capacity, on_policy=False, extra=[next_mask])
+        self._buffer = self.recorder.buffer
+        self.priorities = Priorities(self._buffer, priority_exponent) if priority_exponent else None
+        self._held: Ints = np.zeros(2, np.int64)
+        self._window: Doubles = np.ones(2)
+
+    def set_window(self, steps: int, discount: float) -> None:
+        """A window stops early at its episode's end, or at its actor's newest row."""
+        self._window[:] = steps, discount
+
+    def refresh(self) -> None:
+        """Lets its tasks see the rows that have come since the last call."""
+        self._held[0], self._held[1] = self._buffer.first, self._buffer.added
+
+    def tasks(self, batch: Batch, rng: np.random.Generator) -> tuple[Task, Task]:
+        """One fills a `transition_batch`. The other takes that batch's errors as priorities."""
+        firsts = np.zeros_like(batch.order)
+        if self.priorities:
+            drawing = self.priorities.drawing(batch, firsts, self._held, rng)
+            updating = self.priorities.updating(batch, firsts)
+        else:
+            weights, capacity = batch.arrays["Weight"], self._buffer.max_count
+            drawing = _draw_evenly(rng, self._held, capacity, firsts, weights, batch.count)
+            updating = in_order([])
+        return in_order([drawing, self.reading(batch, firsts)]), updating
+
+    def reading(self, batch: Batch, places: Ints) -> Task:
+        """The windows that start at these places."""
+        return in_order(self._readers(batch, places, np.zeros_like(places)))
+
+    def _readers(self, batch: Batch, firsts: Ints, lasts: Ints) -> Iterator[Task]:
+        recorder, columns, count = self.recorder, self._buffer.columns, batch.count
+        yield _sum_windows(
+            *(self._window, recorder.successors, columns["Reward"], columns["GameEnd"]),
+            *(firsts, lasts, batch.arrays["Return"], batch.arrays["Discount"], count),
+        )
+        for name in ("State", "Mask", "Action", "NextState", "NextMask"):
+            places = lasts if name.startswith("Next") else firsts
+            yield copying(batch.arrays[name], batch.order, columns[name], places, count)
+        yield allowing_final_choices(batch, recorder.spec)
+        if recorder.frames:
+            pool, depth = recorder.frames.buffer.columns["Frame"], recorder.spec.frames
+            for name, places, start in (("Pixels", firsts, 0), ("NextPixels", lasts, depth)):
+                numbers = Offset(columns["Frames"], start)
+                yield _stack(batch.arrays[name], numbers, places, count, depth, pool, *pool.shape)
 
 
-class Priorities:
-    """Proportional prioritised replay (Schaul et al. 2016), as a sum tree over a buffer."""
-
-    def __init__(self, buffer: DataBuffer, exponent: float) -> None:
-        self._buffer = buffer
-        self._exponent = exponent
-        self._highest = 1.0
-        self._plant()
-
-    def draw(self, draws: Doubles, correction: float) -> tuple[Ints, Floats]:
-        """One place from each equal share of the total, and weights whose largest is 1."""
-        self._catch_up()
-        places = _descend(self._tree, (np.arange(len(draws)) + draws) / len(draws))
-        priorities = self._tree[len(self._tree) // 2 + places]
-        return places, ((priorities.min() / priorities) ** correction).astype(np.float32)
-
-    def update(self, places: Ints, errors: Floats) -> None:
-        priorities = (np.abs(errors, dtype=np.float64) + _LEAST_ERROR) ** self._exponent
-        self._highest = max(self._highest, float(priorities.max()))
-        _assign(self._tree, places, priorities)
-
-    def state(self) -> State:
-        self._catch_up()
-        leaves = self._tree[len(self._tree) // 2 + self._buffer.places()]
-        return {"priorities": leaves, "highest": self._highest}
-
-    def load_state(self, state: State | None) -> None:
-        self._plant()
-        places = self._buffer.places()
-        self._highest = state["highest"] if state else 1.0
-        if state and len(state["priorities"]) >= len(places) > 0:
-            self._catch_up()
-            _assign(self._tree, places, state["priorities"][-len(places) :])
-
-    def _plant(self) -> None:
-        self._capacity = self._buffer.max_count
-        self._tree = np.zeros(2 << (self._capacity - 1).bit_length())
-        self._first = self._added = self._buffer.first
-
-    def _catch_up(self) -> None:
-        """Rows that left the buffer lose their priority, and new ones get the highest."""
-        buffer = self._buffer
-        if self._capacity != buffer.max_count:
-            self._plant()
-        gone = np.arange(self._first, min(buffer.first, self._added)) % self._capacity
-        _assign(self._tree, gone, np.zeros(len(gone)))
-        new = buffer.places(self._added)
-        _assign(self._tree, new, np.full(len(new), self._highest))
-        self._first, self._added = buffer.first, buffer.added
+def allowing_final_choices(batch: Batch, spec: Spec) -> Task:
+    """A final state may allow nothing in a branch. Then any choice will do."""
+    masks = batch.arrays["NextMask"]
+    return _allow_all_if_none(masks, batch.count, spec.branch_edges, len(spec.branches))
 
 
-@jit
-def _assign(tree: Doubles, places: Ints, priorities: Doubles) -> None:
-    for index, place in enumerate(places):
-        node = len(tree) // 2 + place
-        tree[node] = priorities[index]
-        while node > 1:
-            node //= 2
-            tree[node] = tree[2 * node] + tree[2 * node + 1]
+@kernel
+def _draw_evenly(
+    generator: IntPointer,
+    held: IntPointer,
+    capacity: int,
+    places: IntPointer,
+    weights: FloatPointer,
+    count: IntPointer,
+) -> int:
+    start, rows = held[0] % capacity, held[1] - held[0]
+    for row in range(count[0]):
+        place = start + int(uniform(generator) * rows)
+        places[row], weights[row] = place - capacity if place >= capacity else place, 1.0
+    return 0
 
 
-@jit
-def _descend(tree: Doubles, fractions: Doubles) -> Ints:
-    places = np.empty(len(fractions), np.int64)
-    for index, fraction in enumerate(fractions):
-        node, mass = 1, fraction * tree[1]
-        while node < len(tree) // 2:
-            node *= 2
-            # Rounding must not lead into an empty subtree.
-            if mass >= tree[node] and tree[node + 1] > 0:
-                mass -= tree[node]
-                node += 1
-        places[index] = node - len(tree) // 2
-    return places
-
-
-@jit
-def _gather(
-    places: Ints,
-    steps: int,
-    discount: float,
-    successors: Ints,
-    state: Floats,
-    mask: Bools,
-    action: Floats,
-    reward: Floats,
-    game_end: Bools,
-    next_state: Floats,
-    next_mask: Bools,
-) -> tuple[Floats, Bools, Floats, Floats, Floats, Floats, Bools, Ints, Floats]:
-    count = len(places)
-    vectors = np.empty((count, state.shape[1]), np.float32)
-    next_vectors = np.empty((count, state.shape[1]), np.float32)
-    actions = np.empty((count, action.shape[1]), np.float32)
-    masks = np.empty((count, mask.shape[1]), np.bool_)
-    next_masks = np.empty((count, mask.shape[1]), np.bool_)
-    returns, discounts = np.empty(count, np.float32), np.empty(count, np.float32)
-    lasts, weights = np.empty(count, np.int64), np.empty(count, np.float32)
-    for row, place in enumerate(places):
-        last, total, factor = place, np.float64(reward[place, 0]), discount
+@kernel
+def _sum_windows(
+    window: DoublePointer,
+    successors: IntPointer,
+    rewards: FloatPointer,
+    terminated: BytePointer,
+    firsts: IntPointer,
+    lasts: IntPointer,
+    returns: FloatPointer,
+    discounts: FloatPointer,
+    count: IntPointer,
+) -> int:
+    steps, discount = int(window[0]), window[1]
+    for row in range(count[0]):
+        last, factor = firsts[row], discount
+        total = 0.0 + rewards[last]
         for _ in range(steps - 1):
             if successors[last] < 0:
                 break
             last = successors[last]
-            total += factor * reward[last, 0]
+            total += factor * rewards[last]
             factor *= discount
-        returns[row], discounts[row] = total, 0.0 if game_end[last, 0] else factor
-        lasts[row], weights[row] = last, 1.0
-        for column in range(state.shape[1]):
-            vectors[row, column] = state[place, column]
-            next_vectors[row, column] = next_state[last, column]
-        for column in range(action.shape[1]):
-            actions[row, column] = action[place, column]
-        for column in range(mask.shape[1]):
-            masks[row, column] = mask[place, column]
-            next_masks[row, column] = next_mask[last, column]
-    return vectors, masks, actions, returns, discounts, next_vectors, next_masks, lasts, weights
+        lasts[row], returns[row], discounts[row] = last, total, 0.0 if terminated[last] else factor
+    return 0
+
+
+@kernel
+def _allow_all_if_none(
+    masks: BytePointer, count: IntPointer, edges: IntPointer, branches: int
+) -> int:
+    for row in range(count[0]):
+        mask = at(masks, row * edges[branches])
+        for branch in range(branches):
+            choice, stop = edges[branch], edges[branch + 1]
+            while choice < stop and not mask[choice]:
+                choice += 1
+            if choice == stop:
+                for choice in range(edges[branch], stop):
+                    mask[choice] = 1
+    return 0
+
+
+@kernel
+def _stack(
+    stacks: BytePointer,
+    numbers: IntPointer,
+    places: IntPointer,
+    count: IntPointer,
+    depth: int,
+    pool: BytePointer,
+    frames: int,
+    size: int,
+) -> int:
+    for row in range(count[0]):
+        for frame in range(depth):
+            number = numbers[places[row] * 2 * depth + frame]
+            target = at(stacks, (row * depth + frame) * size)
+            copy_bytes(target, at(pool, number % frames * size), size)
+    return 0

@@ -23,7 +23,8 @@ class SavedRows:
         if keep_all and self.added - self.first > buffer.max_count:
             buffer.grow(self.added - self.first)
         for piece in self.pieces:
-            buffer.add_data(**piece)
+            # Earlier releases gave each algorithm the others' columns too, with a width of 0.
+            buffer.add_data(**{name: rows for name, rows in piece.items() if rows.shape[1]})
         buffer.first = max(buffer.first, self.first)
 
 

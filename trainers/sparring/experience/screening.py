@@ -1,69 +1,83 @@
-"""Stops bad numbers from a game before they reach a network or a statistic."""
+"""Stops bad numbers from a game before they reach a network or a statistic.
+
+A tick's task only finds that something is wrong. `screen_requests` and `screen_outcomes` say what.
+"""
 
 import math
-from typing import NoReturn
 
 import numpy as np
 
-from sparring.contract import Bools, Floats, Ints, Observations, Outcomes, Requests, Spec
+from sparring.contract import Floats, Outcomes, Requests, Spec
 from sparring.errors import GameError
-from sparring.jit import jit
+from sparring.graph.batch import Batch
+from sparring.native.mailbox import BAD_NUMBERS
+from sparring.native.tasks import BytePointer, FloatPointer, IntPointer, Task, kernel
 
 
 def screen_requests(requests: Requests, spec: Spec, step: int) -> None:
     seen = requests.observations
-    row = _first_bad_request(seen.vectors, seen.masks, spec.branch_edges)
-    if row >= 0:
-        _explain(seen, row, spec, f"Actor {requests.slots[row]}, at step {step:,},")
+    _screen_vectors(seen.vectors, requests, spec, step)
+    if spec.branches and not seen.masks.all():
+        allowed = np.logical_or.reduceat(seen.masks, spec.branch_edges[:-1], axis=1)
+        for row, branch in () if allowed.all() else np.argwhere(~allowed):
+            who = _who(requests, row, step)
+            raise GameError(
+                f"{who} has every action of branch {branch} masked. Allow at least one."
+            )
 
 
 def screen_outcomes(outcomes: Outcomes, spec: Spec, step: int) -> None:
-    row = _first_bad_outcome(outcomes.observations.vectors, outcomes.rewards)
-    if row >= 0:
-        who = f"Actor {outcomes.slots[row]}, at step {step:,},"
-        if not math.isfinite(outcomes.rewards[row]):
-            raise GameError(f"{who} got a reward of {_spell(outcomes.rewards[row])}.")
-        _explain(outcomes.observations, row, spec, who)
+    if not (finite := np.isfinite(outcomes.rewards)).all():
+        row = int(finite.argmin())
+        reward = _spell(outcomes.rewards[row])
+        raise GameError(f"{_who(outcomes, row, step)} got a reward of {reward}.")
+    _screen_vectors(outcomes.observations.vectors, outcomes, spec, step)
 
 
-def _explain(seen: Observations, row: int, spec: Spec, who: str) -> NoReturn:
-    for index in np.flatnonzero(~np.isfinite(seen.vectors[row])):
-        value = _spell(seen.vectors[row, index])
-        place = index % (spec.vector_size // spec.frames)
-        raise GameError(f"{who} has {value} at index {place} of its observation.")
-    branch = np.add.reduceat(seen.masks[row], spec.branch_edges[:-1]).argmin()
-    raise GameError(f"{who} has every action of branch {branch} masked. Allow at least one.")
+def requiring_finite(batch: Batch, name: str, status: int = BAD_NUMBERS) -> Task:
+    column = batch.arrays[name]
+    return _require_finite(column, batch.count, column.shape[1], status)
+
+
+def requiring_choices(batch: Batch, spec: Spec) -> Task:
+    return _require_choices(
+        batch.arrays["Mask"], batch.count, spec.branch_edges, len(spec.branches)
+    )
+
+
+def _screen_vectors(vectors: Floats, block: Requests | Outcomes, spec: Spec, step: int) -> None:
+    if not (finite := np.isfinite(vectors)).all():
+        row, column = np.argwhere(~finite)[0]
+        value, index = _spell(vectors[row, column]), column % (spec.vector_size // spec.frames)
+        raise GameError(
+            f"{_who(block, row, step)} has {value} at index {index} of its observation."
+        )
+
+
+def _who(block: Requests | Outcomes, row: int, step: int) -> str:
+    return f"Actor {block.slots[row]}, at step {step:,},"
 
 
 def _spell(value: float) -> str:
     return "NaN" if math.isnan(value) else "infinity" if value > 0 else "-infinity"
 
 
-@jit
-def _is_finite(vectors: Floats, row: int) -> bool:
+@kernel
+def _require_finite(numbers: FloatPointer, rows: IntPointer, width: int, status: int) -> int:
     finite = True
-    for column in range(vectors.shape[1]):
-        finite &= abs(vectors[row, column]) < np.inf
-    return finite
+    for index in range(rows[0] * width):
+        finite &= abs(numbers[index]) < np.float32(np.inf)
+    return 0 if finite else status
 
 
-@jit
-def _first_bad_request(vectors: Floats, masks: Bools, edges: Ints) -> int:
-    for row in range(len(vectors)):
-        if not _is_finite(vectors, row):
-            return row
-        for branch in range(len(edges) - 1):
-            choice = edges[branch]
-            while choice < edges[branch + 1] and not masks[row, choice]:
+@kernel
+def _require_choices(masks: BytePointer, rows: IntPointer, edges: IntPointer, branches: int) -> int:
+    for row in range(rows[0]):
+        start = row * edges[branches]
+        for branch in range(branches):
+            choice, stop = start + edges[branch], start + edges[branch + 1]
+            while choice < stop and not masks[choice]:
                 choice += 1
-            if choice == edges[branch + 1]:
-                return row
-    return -1
-
-
-@jit
-def _first_bad_outcome(vectors: Floats, rewards: Floats) -> int:
-    for row in range(len(rewards)):
-        if not (math.isfinite(rewards[row]) and _is_finite(vectors, row)):
-            return row
-    return -1
+            if choice == stop:
+                return BAD_NUMBERS
+    return 0

@@ -1,78 +1,78 @@
 """The file that `Policy.Load` reads in C#. docs/policy-format.md gives its layout."""
 
-import itertools
 import zlib
-from collections.abc import Callable
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from sparring.contract import Floats, Observations
-from sparring.errors import DivergedError, InputError, SparringError
+from sparring.errors import InputError
+from sparring.export.acting import ActingGraph
+from sparring.graph.distributions import in_game_units
+from sparring.graph.values import Value
 from sparring.models.model import Model
-from sparring.models.normaliser import CLIP
 
 MAGIC = b"SPPOLICY"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
-_ACTIVATIONS: dict[str, Callable[[Any], Any]] = {
-    "tanh": np.tanh,
-    "relu": lambda x: np.maximum(x, 0),
-    "swish": lambda x: x * (1 + np.tanh(x / 2)) / 2,
-}
-"""In the order in which the file numbers them."""
+_OPERATIONS = (
+    *("State", "Mask", "Normals", "Uniforms", "constant", "normalise", "dense", "slice"),
+    *("concatenate", "add", "multiply", "minimum", "maximum", "exp", "tanh", "relu", "swish"),
+    *("masked", "argmax", "draw"),
+)
+"""In the order in which the file numbers them. An input is known by its column."""
 
 
 def csharp_policy(model: Model) -> bytes:
-    """All that acting needs: no critic, no noise and no optimiser."""
-    architecture, spec, parameters = model.architecture, model.spec, model.parameters()
-    if architecture.images or model.module is not None:
+    if model.architecture.images or model.module is not None:
         raise InputError(
             "The C# policy runs Sparring's dense networks, and this one reads images or is your "
             "own torch module. Export it as ONNX instead."
         )
-    tower = architecture.towers["q" if architecture.kind == "q" else "actor"]
-    layers = [
-        (parameters[f"{each.name}.weight"], parameters[f"{each.name}.bias"]) for each in tower
-    ]
-    # A last output for the state's value, dueling or a critic's, changes no choice.
-    weight, bias = layers[-1]
-    layers[-1] = weight[: model.action_size], bias[: model.action_size]
-
-    normaliser = model.normaliser
-    numbers = [normaliser.shift, normaliser.scale, np.array([CLIP])] if normaliser else []
-    numbers += [*itertools.chain(*layers), parameters.get("log_std", np.empty(0))]
-    if not all(np.isfinite(array).all() for array in numbers):
-        raise DivergedError
-    _check_against(model, layers)
-
-    counts = [
-        FORMAT_VERSION,
-        architecture.kind == "q",
-        list(_ACTIVATIONS).index(architecture.activation),
-        normaliser is not None,
-        spec.vector_size,
-        spec.continuous,
-        len(spec.branches),
-        len(architecture.hidden),
-        *spec.branches,
-        *architecture.hidden,
-    ]
-    content = MAGIC + np.array(counts, "<u4").tobytes()
-    content += b"".join(array.astype("<f4").tobytes() for array in (*numbers, spec.action_map))
+    spec, acting = model.spec, ActingGraph(model)
+    policy, table = acting.policy, _Table(acting)
+    drawn = policy.sample(acting.normals, acting.uniforms)
+    results = policy.outputs, in_game_units(spec, policy.best()), in_game_units(spec, drawn)
+    indices = [table.index_of(result) for result in results]
+    sizes = [spec.vector_size, spec.continuous, len(spec.branches), *spec.branches]
+    content = MAGIC + _integers([FORMAT_VERSION, *sizes, len(table.entries), *indices])
+    content += b"".join(table.entries)
     return content + zlib.crc32(content).to_bytes(4, "little")
 
 
-def _check_against(model: Model, layers: list[tuple[Floats, Floats]]) -> None:
-    """The layers alone must give the model's outputs, but for a constant in each branch."""
-    spec, seen = model.spec, Observations.blank(model.spec, 16)
-    seen.vectors[:] = np.random.default_rng(0).standard_normal(seen.vectors.shape)
-    expected = model.engine.forward(seen.vectors, seen.pixels)
-    found = seen.vectors.astype(np.float64)
-    for weight, bias in layers[:-1]:
-        found = _ACTIVATIONS[model.architecture.activation](found @ weight.T + bias)
-    gaps = found @ layers[-1][0].T + layers[-1][1] - expected[:, : model.action_size]
-    for start, end in itertools.pairwise(spec.continuous + spec.branch_edges):
-        gaps[:, start:end] -= gaps[:, start:end].mean(1, keepdims=True)
-    if not np.abs(gaps).max() <= 1e-2 * (1 + np.abs(expected).max()):
-        raise SparringError("The C# policy would not act as the model does, so none was written.")
+class _Table:
+    """Each operation comes after its operands."""
+
+    def __init__(self, acting: ActingGraph) -> None:
+        self.entries: list[bytes] = []
+        self._acting = acting
+        self._indices: dict[Value, int] = {}
+
+    def index_of(self, value: Value) -> int:
+        if value not in self._indices:
+            self.entries.append(self._entry(value))
+            self._indices[value] = len(self.entries) - 1
+        return self._indices[value]
+
+    def _entry(self, value: Value) -> bytes:
+        name, operands, start = value.operation, value.operands, 0
+        arrays: list[NDArray[Any]] = []
+        if (numbers := self._acting.numbers(value)) is not None:
+            name, operands, arrays = "constant", (), [numbers]
+        elif name == "input":
+            name, start = value.detail
+        elif name == "slice":
+            start = value.detail
+        elif name == "dense":
+            arrays = [self._acting.parameters[each] for each in value.detail.names]
+        elif name == "normalise":
+            own, indices = value.detail
+            arrays = [each[indices] for each in (own.shift, own.scale, own.limit)]
+        head = [_OPERATIONS.index(name), value.size, start, len(operands)]
+        integers = _integers([*head, *map(self.index_of, operands)])
+        return integers + b"".join(array.astype("<f4").tobytes() for array in arrays)
+
+
+def _integers(numbers: Sequence[int]) -> bytes:
+    return np.array(numbers, "<u4").tobytes()

@@ -9,9 +9,11 @@ from numpy.typing import DTypeLike, NDArray
 
 from sparring.contract import Observations, Spec
 from sparring.envs.spaces import Node, SpaceCodec
-from sparring.export.graph import Graph
-from sparring.export.policy_graph import PolicyGraph, by_sensor, frame_axis
+from sparring.export.acting import ActingGraph
+from sparring.export.onnx_file import OnnxFile
+from sparring.export.onnx_translation import OnnxTranslation, by_sensor, frame_axis
 from sparring.export.self_check import SelfCheck, probes
+from sparring.graph.distributions import in_game_units
 from sparring.models.model import Model
 
 FORMAT_VERSION = 1
@@ -19,29 +21,32 @@ FORMAT_VERSION = 1
 
 def plain_model(model: Model) -> bytes:
     """Inputs `obs_<i>` and, if the caller likes, `action_masks`; one output, `actions`."""
-    spec, graph = model.spec, Graph()
+    spec, acting, file = model.spec, ActingGraph(model), OnnxFile()
     codec, frames = SpaceCodec(spec), frame_axis(spec)
     sensors = []
     for index, part in enumerate(codec.observation_layout.parts):
-        x = graph.input(f"obs_{index}", frames + part.shape, _input_type(part.node), part.name)
-        sensors.append(_as_sensor(graph, x, part.node, frames, spec.sensors[index].shape))
-    policy = PolicyGraph(graph, model, sensors)
+        x = file.input(f"obs_{index}", frames + part.shape, _input_type(part.node), part.name)
+        sensors.append(_as_sensor(file, x, part.node, frames, spec.sensors[index].shape))
+    mask = None
+    if spec.branches:
+        about = "true where a choice is allowed"
+        flags = file.optional_input("action_masks", np.ones(spec.mask_size), np.bool_, about)
+        mask = file.cast(flags, np.float32)
+    names, policy = OnnxTranslation(file, acting, sensors, mask), acting.policy
 
     shape, dtype = _action_form(codec)
     starts = np.array(spec.branch_starts or 0, np.int64)
     columns = []
-    if spec.continuous:
-        columns.append(policy.in_game_units(policy.means))
-    if spec.branches:
-        about = "true where a choice is allowed"
-        masks = graph.optional_input("action_masks", np.ones(spec.mask_size), np.bool_, about)
-        choices = policy.best_choices(policy.branch_scores(graph.cast(masks, np.float32)))
+    if policy.continuous:
+        columns.append(names[in_game_units(spec, policy.continuous.best())])
+    if policy.branches:
+        choices = file.join([names[branch.best()] for branch in policy.branches])
         if starts.any():
-            choices = graph.apply("Add", choices, graph.constant(starts, np.int64))
-        columns.append(graph.cast(choices, np.float32) if spec.continuous else choices)
-    actions = graph.reshape(graph.cast(graph.join(columns), dtype), shape)
-    graph.output("actions", actions, shape, dtype)
-    data = graph.to_bytes({"format_version": str(FORMAT_VERSION), "spaces": spec.spaces})
+            choices = file.apply("Add", choices, file.constant(starts, np.int64))
+        columns.append(file.cast(choices, np.float32) if spec.continuous else choices)
+    actions = file.reshape(file.cast(file.join(columns), dtype), shape)
+    file.output("actions", actions, shape, dtype)
+    data = file.to_bytes({"format_version": str(FORMAT_VERSION), "spaces": spec.spaces})
 
     arrays, seen = _probes(model, codec)
     feeds = {f"obs_{index}": array for index, array in enumerate(arrays)}
@@ -50,7 +55,9 @@ def plain_model(model: Model) -> bytes:
     if spec.continuous:
         check.values(values)
     if spec.branches:
-        check.choices(chosen.astype(np.int64) - starts, policy.scores)
+        check.choices(
+            chosen.astype(np.int64) - starts, [names[each.unmasked] for each in policy.branches]
+        )
     return data
 
 
@@ -61,7 +68,7 @@ def _input_type(node: Node) -> DTypeLike:
 
 
 def _as_sensor(
-    graph: Graph, x: str, node: Node, frames: tuple[int, ...], shape: tuple[int, ...]
+    file: OnnxFile, x: str, node: Node, frames: tuple[int, ...], shape: tuple[int, ...]
 ) -> str:
     """What `ObservationLayout.write` does to one part of an observation."""
     lead = 1 + len(frames)
@@ -69,14 +76,14 @@ def _as_sensor(
         sizes = node["sizes"]
         owners = np.repeat(np.arange(len(sizes)), sizes)
         meanings = np.concatenate(list(map(np.add, node["starts"], map(np.arange, sizes))))
-        x = graph.reshape(x, (*frames, len(sizes)))
-        x = graph.apply("Gather", x, graph.constant(owners, np.int64), axis=lead)
-        return graph.cast(graph.apply("Equal", x, graph.constant(meanings, np.int64)), np.float32)
+        x = file.reshape(x, (*frames, len(sizes)))
+        x = file.apply("Gather", x, file.constant(owners, np.int64), axis=lead)
+        return file.cast(file.apply("Equal", x, file.constant(meanings, np.int64)), np.float32)
     if node["kind"] == "image":
-        x = graph.cast(x, np.float32)
-        x = graph.apply("Transpose", x, perm=[*range(lead), *(lead + a for a in node["axes"])])
-        x = x if node["flags"] else graph.apply("Div", x, 255.0)
-    return graph.reshape(x, frames + shape) if math.prod(shape) else x
+        x = file.cast(x, np.float32)
+        x = file.apply("Transpose", x, perm=[*range(lead), *(lead + a for a in node["axes"])])
+        x = x if node["flags"] else file.apply("Div", x, 255.0)
+    return file.reshape(x, frames + shape) if math.prod(shape) else x
 
 
 def _action_form(codec: SpaceCodec) -> tuple[tuple[int, ...], DTypeLike]:

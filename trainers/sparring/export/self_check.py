@@ -9,7 +9,9 @@ from onnx.reference import ReferenceEvaluator
 from onnx.reference.op_run import OpRun
 
 from sparring.contract import Floats, NamedArrays, Observations
-from sparring.errors import DivergedError, SparringError
+from sparring.errors import SparringError
+from sparring.graph.batch import Batch
+from sparring.graph.values import Value, concatenate, constant
 from sparring.models.model import Model
 
 
@@ -37,10 +39,9 @@ class SelfCheck:
     def __init__(self, model: Model, seen: Observations, data: bytes, feeds: NamedArrays) -> None:
         self._model = model
         self._masks = seen.masks
-        outputs = model.outputs(seen).astype(np.float64)[:, : model.action_size]
-        if not np.isfinite(outputs).all():
-            raise DivergedError
-        self._means, self._scores = np.split(outputs, [model.spec.continuous], axis=1)
+        expected, size = model.compute(_expected, seen).astype(np.float64), model.spec.continuous
+        self._best, self._drawn, outputs = np.split(expected, [size, 2 * size], axis=1)
+        self._scores = outputs[:, size:]
         # A GPU may round the factors of a convolution to ten bits.
         precision = 1e-3 if model.engine_choice.device == "cpu" else 2e-2
         self._tolerance = precision * np.abs(outputs).max() + 1e-6
@@ -56,24 +57,30 @@ class SelfCheck:
     def values(self, found: NDArray[Any], drawn: bool = False) -> None:
         spec = self._model.spec
         scale, shift, low, high = spec.action_map[:, : spec.continuous]
-        raw = self._means + np.exp(self._model.engine.log_std()) * drawn
+        raw = self._drawn if drawn else self._best
         error = np.abs(found - np.clip(raw * scale + shift, low, high))
         inside = (low <= found) & (found <= high)
         slack = self._tolerance * scale + 4 * np.spacing(np.abs(found))
         _require((error <= slack) & inside, "continuous actions")
 
-    def choices(self, found: NDArray[Any], scores: str) -> None:
+    def choices(self, found: NDArray[Any], scores: list[str]) -> None:
         """Each must be allowed, and the best or all but tied with it. `scores` names theirs."""
         spec = self._model.spec
         starts = spec.branch_edges[:-1]
-        # A dueling head shifts all scores of a branch alike.
-        gaps = self._scores - self[scores]
-        spread = np.maximum.reduceat(gaps, starts, 1) - np.minimum.reduceat(gaps, starts, 1)
-        _require(spread <= self._tolerance, "scores")
+        gaps = self._scores - np.hstack([self[name] for name in scores])
+        _require(np.abs(gaps) <= self._tolerance, "scores")
         _require((found >= 0) & (found < spec.branches), "choices")
         allowed = np.where(self._masks, self._scores, -np.inf)
         taken = np.take_along_axis(allowed, starts + found.astype(np.int64), 1)
         _require(taken >= np.maximum.reduceat(allowed, starts, 1) - self._tolerance, "choices")
+
+
+def _expected(model: Model, batch: Batch) -> Value:
+    """The best continuous values, those for a normal draw of 1, and the network's outputs."""
+    policy, values = model.policy(model.read(batch)), []
+    if gaussian := policy.continuous:
+        values = [gaussian.best(), gaussian.sample(constant(1, gaussian.means.shape))]
+    return concatenate([*values, policy.outputs[: model.action_size]])
 
 
 def _require(agreements: NDArray[np.bool_], what: str) -> None:

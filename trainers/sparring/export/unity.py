@@ -4,9 +4,11 @@ import numpy as np
 
 from sparring.contract import NamedArrays, Observations, Spec
 from sparring.errors import InputError
-from sparring.export.graph import Graph, element_type
-from sparring.export.policy_graph import PolicyGraph, by_sensor
+from sparring.export.acting import ActingGraph
+from sparring.export.onnx_file import OnnxFile
+from sparring.export.onnx_translation import OnnxTranslation, by_sensor
 from sparring.export.self_check import SelfCheck, probes
+from sparring.graph.distributions import in_game_units
 from sparring.models.model import Model
 
 _MODEL_API_VERSION = 3
@@ -16,30 +18,31 @@ def unity_model(model: Model) -> bytes:
     """Unity neither normalises, masks nor clips, so the graph does."""
     spec = model.spec
     _require_fit(spec)
-    graph = Graph()
-    sensors = [graph.input(f"obs_{i}", sensor.shape) for i, sensor in enumerate(spec.sensors)]
-    policy = PolicyGraph(graph, model, sensors)
-    graph.constant_output("version_number", [_MODEL_API_VERSION])
-    graph.constant_output("memory_size", [0])
-    if spec.continuous:
+    acting, file = ActingGraph(model), OnnxFile()
+    sensors = [file.input(f"obs_{i}", sensor.shape) for i, sensor in enumerate(spec.sensors)]
+    mask = file.input("action_masks", [spec.mask_size]) if spec.branches else None
+    names, policy = OnnxTranslation(file, acting, sensors, mask), acting.policy
+    file.constant_output("version_number", [_MODEL_API_VERSION])
+    file.constant_output("memory_size", [0])
+    if policy.continuous:
         shape = [spec.continuous]
-        graph.output("continuous_actions", policy.in_game_units(policy.drawn_values()), shape)
-        graph.constant_output("continuous_action_output_shape", shape)
-        graph.output("deterministic_continuous_actions", policy.in_game_units(policy.means), shape)
-    if spec.branches:
+        both = policy.continuous.sample(acting.normals), policy.continuous.best()
+        drawn, best = (names[in_game_units(spec, values)] for values in both)
+        file.output("continuous_actions", drawn, shape)
+        file.constant_output("continuous_action_output_shape", shape)
+        file.output("deterministic_continuous_actions", best, shape)
+    if policy.branches:
         shape = [len(spec.branches)]
-        branches = policy.branch_scores(graph.input("action_masks", [spec.mask_size]))
-        best = policy.best_choices(branches)
-        if model.architecture.kind == "policy":
-            how = {"dtype": element_type(np.int64), "sample_size": 1}
-            drawn = graph.join([graph.apply("Multinomial", each, **how) for each in branches])
-        else:
+        best = file.join([names[branch.best()] for branch in policy.branches])
+        if model.architecture.kind == "q":
             # Sentis 2.1 merges two outputs that are Identities of one value, and then fails.
-            drawn = best = graph.rename_last("deterministic_discrete_actions")
-        graph.output("discrete_actions", drawn, shape, np.int64)
-        graph.constant_output("discrete_action_output_shape", [spec.branches])
-        graph.output("deterministic_discrete_actions", best, shape, np.int64)
-    data = graph.to_bytes({})
+            drawn = best = file.rename_last("deterministic_discrete_actions")
+        else:
+            drawn = file.join([names[each] for each in policy.sample_choices(acting.uniforms)])
+        file.output("discrete_actions", drawn, shape, np.int64)
+        file.constant_output("discrete_action_output_shape", [spec.branches])
+        file.output("deterministic_discrete_actions", best, shape, np.int64)
+    data = file.to_bytes({})
 
     seen = probes(model)
     check = SelfCheck(model, seen, data, _feeds(spec, seen))
@@ -47,7 +50,8 @@ def unity_model(model: Model) -> bytes:
         if spec.continuous:
             check.values(check[f"{prefix}continuous_actions"], drawn=not prefix)
         if spec.branches:
-            check.choices(check[f"{prefix}discrete_actions"], policy.scores)
+            scores = [names[branch.unmasked] for branch in policy.branches]
+            check.choices(check[f"{prefix}discrete_actions"], scores)
     return data
 
 

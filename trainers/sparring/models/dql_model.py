@@ -6,18 +6,25 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sparring.contract import Floats, Ints, Observations, Spec
-from sparring.engines.architecture import Architecture
-from sparring.errors import DivergedError, InputError
+from sparring.contract import Floats, Ints, Spec
+from sparring.errors import InputError
+from sparring.graph.architecture import Architecture
+from sparring.graph.batch import Batch
+from sparring.graph.distributions import (
+    ActionDistribution,
+    EpsilonGreedy,
+    best_choices,
+    by_branch,
+    value_of,
+)
+from sparring.graph.networks import Inputs
+from sparring.graph.values import Value, concatenate, mean
 from sparring.models.model import Model
 from sparring.models.networks import Network, branch_sizes, vector_sensor
-from sparring.models.sampling import best_values, epsilon_greedy
 from sparring.storage import State
 
 if TYPE_CHECKING:
     from torch import nn
-
-_NO_DRAWS = np.empty((0, 0))
 
 
 class DQLModel(Model):
@@ -67,24 +74,37 @@ class DQLModel(Model):
 
         With several branches the actions are (states, branches).
         """
-        seen = self.read_states(states, mask)
-        q_values = self.outputs(seen)
-        actions = self._pick(q_values, seen, 0.0, None).astype(np.int64)
-        values = best_values(q_values, q_values, seen.masks, self.spec.branch_edges)
-        values *= self.reward_unit
+        found = self.compute(_best_action_and_value, self.read_states(states, mask))
+        actions = found[:, : self.spec.action_size].astype(np.int64)
+        values = found[:, self.spec.action_size] * np.float32(self.reward_unit)
         return actions[:, 0] if actions.shape[1] == 1 else actions, values
 
-    def choose(self, seen: Observations, rng: np.random.Generator | None = None) -> Floats:
-        return self._pick(self.outputs(seen), seen, 0.0, None)
+    def policy(
+        self, inputs: Inputs, epsilon: Value | None = None, noisy: bool = False
+    ) -> ActionDistribution:
+        """A dueling head shifts a branch's choices all alike, so acting leaves it out."""
+        assert inputs.mask
+        outputs = self.tower("q", inputs, noisy)
+        pairs = zip(by_branch(self.spec, outputs), by_branch(self.spec, inputs.mask), strict=True)
+        return ActionDistribution(outputs, None, [EpsilonGreedy(*pair, epsilon) for pair in pairs])
 
-    def explore(self, seen: Observations, epsilon: float, rng: np.random.Generator) -> Floats:
-        """Actions under the current noise, each random with chance `epsilon`."""
-        return self._pick(self.outputs(seen, noisy=True), seen, epsilon, rng)
+    def q_values(self, inputs: Inputs, noisy: bool = False) -> list[Value]:
+        """By branch, in units of `reward_unit`."""
+        outputs = self.tower("q", inputs, noisy)
+        branches = by_branch(self.spec, outputs)
+        if not self.architecture.dueling:
+            return branches
+        return [advantages + (outputs[-1:] - mean(advantages)) for advantages in branches]
+
+    @property
+    def output_sigmas(self) -> list[str]:
+        layer = self.architecture.towers["q"][-1].name
+        return [f"{layer}.weight_sigma", f"{layer}.bias_sigma"]
 
     def noise_level(self) -> float:
         """NROWAN's D: the mean magnitude of the output layer's sigmas."""
-        parameters, layer = self.parameters(), self.architecture.towers["q"][-1].name
-        sigmas = [parameters[f"{layer}.{part}_sigma"].ravel() for part in ("weight", "bias")]
+        parameters = self.parameters()
+        sigmas = [parameters[name].ravel() for name in self.output_sigmas]
         return float(np.abs(np.concatenate(sigmas)).mean())
 
     def state(self) -> State:
@@ -98,12 +118,10 @@ class DQLModel(Model):
         super().copy_from(source)
         self.reward_unit = source.reward_unit
 
-    def _pick(
-        self, q_values: Floats, seen: Observations, epsilon: float, rng: np.random.Generator | None
-    ) -> Floats:
-        spec = self.spec
-        draws = rng.random((len(q_values), spec.action_size)) if rng and epsilon else _NO_DRAWS
-        actions, finite = epsilon_greedy(q_values, seen.masks, spec.branch_edges, epsilon, draws)
-        if not finite:
-            raise DivergedError
-        return actions
+
+def _best_action_and_value(model: DQLModel, batch: Batch) -> Value:
+    """And then all the Q values, which must be finite too."""
+    inputs = model.read(batch)
+    q_values = model.q_values(inputs)
+    action = best_choices(model.spec, q_values, inputs.mask)
+    return concatenate([action, value_of(action, q_values), *q_values])

@@ -4,8 +4,8 @@ import math
 from dataclasses import dataclass
 from numbers import Real
 
-from sparring.engines.seam import Optimiser
 from sparring.errors import InputError
+from sparring.graph.steps import UpdateRule
 
 
 def checked_learning_rate(rate: float) -> float:
@@ -18,7 +18,7 @@ def checked_learning_rate(rate: float) -> float:
 class LearnerDefs:
     """An optimiser and its learning rate. Make one with `sgd`, `momentum_sgd` or `adam`."""
 
-    optimiser: Optimiser
+    optimiser: UpdateRule
     learning_rate: float
 
     def __post_init__(self) -> None:
@@ -31,11 +31,11 @@ class LearnerDefs:
 
     @staticmethod
     def sgd(learning_rate: float) -> "LearnerDefs":
-        return LearnerDefs(Optimiser("sgd"), learning_rate)
+        return LearnerDefs(UpdateRule("sgd"), learning_rate)
 
     @staticmethod
     def momentum_sgd(learning_rate: float, momentum: float = 0.9) -> "LearnerDefs":
-        return LearnerDefs(Optimiser("momentum_sgd", float(momentum)), learning_rate)
+        return LearnerDefs(UpdateRule("momentum_sgd", float(momentum)), learning_rate)
 
     @staticmethod
     def adam(
@@ -44,5 +44,5 @@ class LearnerDefs:
         variance_momentum: float = 0.999,
         epsilon: float = 1e-5,
     ) -> "LearnerDefs":
-        optimiser = Optimiser("adam", float(momentum), float(variance_momentum), float(epsilon))
+        optimiser = UpdateRule("adam", float(momentum), float(variance_momentum), float(epsilon))
         return LearnerDefs(optimiser, learning_rate)

@@ -1,13 +1,17 @@
 """A model rebuilt from its saved state alone."""
 
+from collections.abc import Callable
 from typing import Any
 
-from sparring.engines.architecture import Architecture
+from sparring.graph.architecture import Architecture
 from sparring.models.dql_model import DQLModel
 from sparring.models.model import Model
 from sparring.models.networks import Network
 from sparring.models.ppo_model import PPOModel
+from sparring.models.sac_model import SACModel
 from sparring.storage import State
+
+_CLASSES: dict[str, Callable[..., Model]] = {"q": DQLModel, "policy": PPOModel, "soft": SACModel}
 
 
 def model_from_state(state: State, engine: str = "auto", device: str = "cpu") -> Model:
@@ -15,10 +19,8 @@ def model_from_state(state: State, engine: str = "auto", device: str = "cpu") ->
     normalisers = state["normalisers"]
     options: dict[str, Any] = {"engine": engine, "device": device, "seed": 0, "batch_size": 1}
     options["normalize"] = "observations" in normalisers
-    model = (
-        DQLModel(network, **options)
-        if network.architecture.kind == "q"
-        else PPOModel(network, normalize_values="values" in normalisers, **options)
-    )
+    if "values" in normalisers:
+        options["normalize_values"] = True
+    model = _CLASSES[network.architecture.kind](network, **options)
     model.load_state(state)
     return model

@@ -1,10 +1,11 @@
-"""What both kinds of model share: weights on an engine, a normaliser, saving and restoring."""
+"""What every model has: weights on an engine, normalisers, saving and restoring."""
 
 import copy
 import secrets
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
-from typing import TYPE_CHECKING, Self
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,10 +13,16 @@ from numpy.typing import ArrayLike
 from sparring import storage
 from sparring.checks import require_count, require_numbers
 from sparring.contract import Bytes, Floats, NamedArrays, Observations, Requests
-from sparring.engines.architecture import Architecture
-from sparring.engines.selection import build_engine, choose_engine
+from sparring.engines.selection import EngineChoice, build_engine, choose_engine, own_module
 from sparring.errors import InputError
 from sparring.experience.screening import screen_requests
+from sparring.graph import layers
+from sparring.graph.architecture import Architecture
+from sparring.graph.batch import Batch
+from sparring.graph.distributions import ActionDistribution
+from sparring.graph.networks import Inputs, Source, Towers, input_sources, read_inputs
+from sparring.graph.values import Value
+from sparring.models.computation import Computation
 from sparring.models.normaliser import Normaliser
 from sparring.models.pixel_gain import PixelGain
 from sparring.storage import State
@@ -39,18 +46,20 @@ class Model(ABC):
         self.architecture = architecture
         self.spec = architecture.spec
         self.seed = secrets.randbits(63) if seed is None else require_count("seed", seed, 0)
-        self.engine_choice = choose_engine(
+        choice = choose_engine(
             architecture, engine, device, custom_module=module is not None, batch_size=batch_size
         )
-        self.engine = build_engine(architecture, self.engine_choice, module=module)
         self.normaliser = Normaliser(self.spec.vector_size) if normalize else None
         self.value_normaliser: Normaliser | None = None
         self.pixel_gain = PixelGain(self.spec) if self.spec.pixel_size else None
         self.module = module
         """The user's own network, if it is one."""
+        self.noise: Floats = np.zeros(architecture.noise_size, np.float32)
+        """What noisy layers use while they learn and explore."""
         self._rng = np.random.default_rng(self.seed)
+        self._build(choice)
         if module is None:
-            self.engine.load_parameters(architecture.initial_parameters(self._rng))
+            self.weights.write(architecture.initial_parameters(self._rng))
 
     @property
     def state_size(self) -> int:
@@ -64,7 +73,7 @@ class Model(ABC):
     @property
     def has_input_statistics(self) -> bool:
         """Whether what it has seen changes how it reads an observation."""
-        brightens = self.pixel_gain and self.pixel_gain.brightens
+        brightens = self.pixel_gain and not self.pixel_gain.is_identity
         return bool(brightens or (self.normaliser and self.spec.vector_size))
 
     def save(self) -> bytes:
@@ -77,27 +86,52 @@ class Model(ABC):
 
     def parameters(self) -> NamedArrays:
         """Copies of the weights, by name."""
-        return self.engine.parameters()
+        return self.weights.read()
 
     @abstractmethod
-    def choose(self, seen: Observations, rng: np.random.Generator | None = None) -> Floats:
-        """Actions for `Spec.game_actions`: the best ones, or with `rng` the policy's own draw."""
+    def policy(self, inputs: Inputs) -> ActionDistribution:
+        """The part of the network that acts."""
 
-    def inputs(self, seen: Observations) -> tuple[Floats, Bytes]:
-        """The vectors and pixels as the engine takes them."""
-        return (
-            self.normaliser.clipped(seen.vectors) if self.normaliser else seen.vectors,
-            self.pixel_gain.applied(seen.pixels) if self.pixel_gain else seen.pixels,
+    def read(self, batch: Batch, prefix: str = "") -> Inputs:
+        return self.normalised(read_inputs(self.architecture, batch, prefix))
+
+    def normalised(self, inputs: Inputs) -> Inputs:
+        def scaled(x: Value, source: Source) -> Value:
+            if source.is_pixels and self.pixel_gain:
+                return layers.normalise(x, self.pixel_gain, self.pixel_gain.sensors[source.columns])
+            return layers.normalise(x, self.normaliser, source.columns) if self.normaliser else x
+
+        vector, *images = input_sources(self.architecture)
+        return Inputs(
+            inputs.vector and scaled(inputs.vector, vector),
+            list(map(scaled, inputs.images, images)),
+            inputs.mask,
         )
+
+    def tower(self, name: str, inputs: Inputs, noisy: bool = False) -> Value:
+        """The outputs of one of the architecture's towers, or of the user's module."""
+        if self._own_module:
+            x = inputs.vector or inputs.images[0]
+            return layers.module(x, self._own_module, self._own_module.function.outputs)
+        return Towers(self.architecture, self.weights, self.noise if noisy else None)(name, inputs)
+
+    def compute(
+        self,
+        graph: Callable[[Self, Batch], Value],
+        seen: Observations,
+        actions: Floats | None = None,
+    ) -> Floats:
+        """`graph` is arranged once, so it must be the same function each time."""
+        if graph not in self._cache:
+            self._cache[graph] = Computation(self.engine, self.spec, partial(graph, self))
+        result: Floats = self._cache[graph](seen, actions)
+        return result
 
     def update_input_statistics(self, vectors: Floats, pixels: Iterable[Bytes]) -> None:
         if self.normaliser:
             self.normaliser.update(vectors)
         if self.pixel_gain:
             self.pixel_gain.update(pixels)
-
-    def outputs(self, seen: Observations, noisy: bool = False) -> Floats:
-        return self.engine.forward(*self.inputs(seen), noisy)
 
     def state(self) -> State:
         normalisers = {name: each.state() for name, each in self._normalisers().items()}
@@ -124,26 +158,31 @@ class Model(ABC):
 
     def load_state(self, state: State) -> None:
         self.check_state(state)
-        self.engine.load_parameters(state["parameters"])
+        self.weights.write(state["parameters"])
         for name, normaliser in self._normalisers().items():
             normaliser.load_state(state["normalisers"][name])
 
     def copy_from(self, source: Self) -> None:
-        """Become like a model that is known to fit."""
-        self.engine.load_parameters(source.parameters())
+        """Become like a model that is known to fit, on the same engine."""
+        self.weights.copy_from(source.weights)
         for name, normaliser in self._normalisers().items():
             normaliser.load_state(source._normalisers()[name].state())
 
     def copy(self) -> Self:
         """An independent model with the same weights, and no optimiser."""
         twin = copy.copy(self)
-        twin.module, twin._rng, twin.normaliser, twin.value_normaliser = copy.deepcopy(
-            (self.module, self._rng, self.normaliser, self.value_normaliser)
-        )
-        twin.pixel_gain = copy.copy(self.pixel_gain)
-        twin.engine = build_engine(self.architecture, self.engine_choice, module=twin.module)
+        for name in ("module", "noise", "_rng", "normaliser", "value_normaliser", "pixel_gain"):
+            setattr(twin, name, copy.deepcopy(getattr(self, name)))
+        twin._build(self.engine_choice)
         twin.copy_from(self)
         return twin
+
+    def move_to(self, choice: EngineChoice) -> None:
+        """One graph runs on one engine, so a target network must be where its model is."""
+        if (choice.name, choice.device) != (self.engine_choice.name, self.engine_choice.device):
+            parameters = self.parameters()
+            self._build(choice)
+            self.weights.write(parameters)
 
     def read_states(self, states: ArrayLike, mask: ArrayLike | None = None) -> Observations:
         """One state or several, flat or not, as a user passes them."""
@@ -163,8 +202,18 @@ class Model(ABC):
             if flags.size != seen.masks.size:
                 raise InputError(f"The mask must be {seen.masks.shape}, not {flags.shape}.")
             seen.masks[:] = flags.reshape(seen.masks.shape)
-        screen_requests(Requests(np.arange(len(rows)), seen), spec, 0)
+        screen_requests(Requests.of(seen), spec, 0)
         return seen
+
+    def _build(self, choice: EngineChoice) -> None:
+        self.engine_choice, self.engine = choice, build_engine(choice)
+        self._cache: dict[object, Any] = {}
+        self._own_module = None
+        if self.module is None:
+            self.weights = self.engine.weights(self.architecture.parameter_shapes)
+        else:
+            self._own_module = own_module(self.module, self.architecture, choice)
+            self.weights = self._own_module.weights
 
     def _normalisers(self) -> dict[str, Normaliser | PixelGain]:
         named: dict[str, Normaliser | PixelGain | None] = {

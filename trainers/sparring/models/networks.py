@@ -4,8 +4,8 @@ from collections.abc import Iterable, Sequence
 
 from sparring.checks import require_count
 from sparring.contract import Sensor, Spec
-from sparring.engines.architecture import Activation, Architecture, Convolution
 from sparring.errors import InputError
+from sparring.graph.architecture import Activation, Architecture, Convolution
 
 
 class Network:
@@ -118,6 +118,43 @@ class PPONetworkContinuousSimple(Network):
         continuous = require_count("action_size", action_size)
         spec = Spec(vector_sensor(state_size), branch_sizes(branches), continuous)
         super().__init__(Architecture(spec, "policy", _hidden(num_layers, hidden_size), activation))
+
+
+class SACNetworkDiscreteSimple(Network):
+    """A ReLU actor and twin critics. A list as `action_size` gives several branches."""
+
+    def __init__(
+        self,
+        state_size: int,
+        action_size: int | Sequence[int],
+        num_layers: int = 2,
+        hidden_size: int = 64,
+        *,
+        activation: Activation = "relu",
+    ) -> None:
+        spec = Spec(vector_sensor(state_size), branch_sizes(action_size))
+        super().__init__(Architecture(spec, "soft", _hidden(num_layers, hidden_size), activation))
+
+
+class SACNetworkContinuousSimple(Network):
+    """An actor whose actions lie within ±1, and twin critics.
+
+    `branches` adds discrete choices, which follow the continuous values in an action.
+    """
+
+    def __init__(
+        self,
+        state_size: int,
+        action_size: int,
+        num_layers: int = 2,
+        hidden_size: int = 64,
+        *,
+        activation: Activation = "relu",
+        branches: Sequence[int] = (),
+    ) -> None:
+        continuous = require_count("action_size", action_size)
+        spec = Spec(vector_sensor(state_size), branch_sizes(branches), continuous)
+        super().__init__(Architecture(spec, "soft", _hidden(num_layers, hidden_size), activation))
 
 
 def vector_sensor(state_size: int | Sequence[int]) -> tuple[Sensor]:

@@ -4,19 +4,25 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from sparring.contract import Bytes, NamedArrays, Spec
+from sparring.contract import Bytes, Floats, NamedArrays, Spec
 
 _LEAST_PICTURE = 64
 """A sensor that has shown this value is a picture, and is left alone for good."""
 
 
 class PixelGain:
-    """Multiplies each image by the whole number that takes its highest value seen nearest 255."""
+    """Multiplies each image by the whole number that takes its highest value seen nearest 255.
+
+    It is `Statistics` with an entry for each image sensor.
+    """
 
     def __init__(self, spec: Spec) -> None:
         sizes = [sensor.size for sensor in spec.sensors if sensor.image]
-        self._sensors = np.tile(np.repeat(np.arange(len(sizes)), sizes), spec.frames)
+        self.sensors = np.tile(np.repeat(np.arange(len(sizes)), sizes), spec.frames)
         """By column."""
+        self.shift: Floats = np.zeros(len(sizes), np.float32)
+        self.scale: Floats = np.ones(len(sizes), np.float32)
+        self.limit: Floats = np.ones(len(sizes), np.float32)
         self.load_state({"highest": np.zeros(len(sizes), np.uint8)})
 
     def update(self, blocks: Iterable[Bytes]) -> None:
@@ -24,26 +30,14 @@ class PixelGain:
         unread = iter(blocks)
         while self._highest.min() < _LEAST_PICTURE and (block := next(unread, None)) is not None:
             highest = self._highest.copy()
-            np.maximum.at(highest, self._sensors, block.max(0, initial=0))
+            np.maximum.at(highest, self.sensors, block.max(0, initial=0))
             self.load_state({"highest": highest})
-
-    def applied(self, pixels: Bytes) -> Bytes:
-        if not self.brightens:
-            return pixels
-        return np.minimum(pixels, self._column_limits) * self._column_gains
 
     def state(self) -> NamedArrays:
         return {"highest": self._highest}
 
     def load_state(self, state: NamedArrays) -> None:
         self._highest = highest = state["highest"]
-        self.gains: Bytes = 255 // np.where(
-            (highest > 0) & (highest < _LEAST_PICTURE), highest, 255
-        )
-        """By image sensor."""
-        self.limits: Bytes = 255 // self.gains
-        """Higher values count as these."""
-        self.brightens = bool((self.gains > 1).any())
-        if self.brightens:
-            self._column_gains: Bytes = self.gains[self._sensors]
-            self._column_limits: Bytes = self.limits[self._sensors]
+        gains = 255 // np.where((highest > 0) & (highest < _LEAST_PICTURE), highest, 255)
+        self.scale[:], self.limit[:] = gains, 255 // gains * gains / 255
+        self.is_identity = bool((gains == 1).all())

@@ -7,19 +7,21 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sparring.checks import require_count
-from sparring.contract import Doubles, Floats, Ints, Observations, Spec
-from sparring.engines.architecture import Architecture
-from sparring.errors import DivergedError, InputError
+from sparring.contract import Doubles, Floats, Ints, Observations, Requests, Spec
+from sparring.errors import InputError
+from sparring.graph.architecture import Architecture
+from sparring.graph.batch import Batch
+from sparring.graph.distributions import ActionDistribution, Gaussian, categoricals
+from sparring.graph.layers import parameter
+from sparring.graph.networks import Inputs
+from sparring.graph.values import Value
+from sparring.models.actor import Actor
 from sparring.models.model import Model
 from sparring.models.networks import Network, branch_sizes, vector_sensor
 from sparring.models.normaliser import Normaliser
-from sparring.models.sampling import action_log_probs, sample_policy
 
 if TYPE_CHECKING:
     from torch import nn
-
-_NO_DRAWS = np.empty((0, 0))
-_NO_SPREAD = np.empty(0, np.float32)
 
 
 class PPOModel(Model):
@@ -97,44 +99,31 @@ class PPOModel(Model):
     def evaluate_value(self, states: ArrayLike) -> Floats:
         return self.values(self.read_states(states))
 
-    def choose(self, seen: Observations, rng: np.random.Generator | None = None) -> Floats:
-        return self.sample(seen, rng)[0]
-
-    def sample(self, seen: Observations, rng: np.random.Generator | None) -> tuple[Floats, Floats]:
-        """Actions, and (rows, 2) of each one's log-probability and its state's value."""
-        spec, rows = self.spec, len(seen.vectors)
-        normals = uniforms = _NO_DRAWS
-        if rng and spec.continuous:
-            normals = rng.standard_normal((rows, spec.continuous))
-        if rng and spec.branches:
-            uniforms = rng.random((rows, len(spec.branches)))
-        actions, opinions, finite = sample_policy(
-            self.outputs(seen),
-            self.engine.log_std() if spec.continuous else _NO_SPREAD,
-            seen.masks,
-            spec.branch_edges,
-            normals,
-            uniforms,
-            *self._value_units(),
+    def policy(self, inputs: Inputs) -> ActionDistribution:
+        outputs, size = self.tower("actor", inputs), self.spec.continuous
+        gaussian = (
+            Gaussian(outputs[:size], parameter(self.weights, "log_std", size)) if size else None
         )
-        if not finite:
-            raise DivergedError
-        return actions, opinions
+        return ActionDistribution(outputs, gaussian, categoricals(self.spec, outputs, inputs.mask))
+
+    def critic(self, inputs: Inputs, policy: ActionDistribution) -> Value:
+        """The state's value, in the units of `critic_targets`."""
+        if self.architecture.shared_critic or self.module is not None:
+            return policy.outputs[-1:]
+        return self.tower("critic", inputs)
 
     def log_probs(self, seen: Observations, actions: Floats) -> Floats:
-        outputs, edges = self.outputs(seen), self.spec.branch_edges
-        if not np.isfinite(outputs).all():
-            raise DivergedError
-        return action_log_probs(outputs, self.engine.log_std(), seen.masks, edges, actions)
+        """(rows, action_size): one for each continuous value and each branch."""
+        return self.compute(_log_probs, seen, actions)
+
+    def values(self, seen: Observations) -> Floats:
+        shift, spread = self._value_units()
+        return self.compute(_value, seen)[:, 0] * spread + shift
 
     def update_value_statistics(self, returns: Floats) -> None:
         """The critic's estimates move with the units, which lets it keep up with rising returns."""
         if self.value_normaliser:
             self.value_normaliser.update(returns[:, None])
-
-    def values(self, seen: Observations) -> Floats:
-        shift, spread = self._value_units()
-        return self.outputs(seen)[:, -1] * spread + shift
 
     def critic_targets(self, returns: Floats) -> Floats:
         """Returns in the units of the critic's output."""
@@ -148,7 +137,17 @@ class PPOModel(Model):
     def _evaluate(
         self, states: ArrayLike, drawn: bool, mask: ArrayLike | None
     ) -> tuple[Floats, Doubles]:
-        actions, opinions = self.sample(
-            self.read_states(states, mask), self._rng if drawn else None
-        )
-        return self.spec.game_actions(actions), np.exp(opinions[:, 0], dtype=np.float64)
+        seen, key = self.read_states(states, mask), (Actor, bool(drawn))
+        if key not in self._cache:
+            self._cache[key] = Actor(self, self._rng if drawn else None, with_log_probs=True)
+        actions = self._cache[key].act(Requests.of(seen))
+        return actions, np.exp(self._cache[key].last("ActionProb")[:, 0], dtype=np.float64)
+
+
+def _log_probs(model: PPOModel, batch: Batch) -> Value:
+    return model.policy(model.read(batch)).log_probs(batch["Action"])
+
+
+def _value(model: PPOModel, batch: Batch) -> Value:
+    inputs = model.read(batch)
+    return model.critic(inputs, model.policy(inputs))

@@ -35,8 +35,8 @@ class Curves:
 class Aligned:
     """Runs cut to the shortest, at the rows that they all have.
 
-    An interruption or an early evaluation gives one run a row that the others lack. That row joins the
-    next, so that no curve is shifted against another.
+    An interruption or an early evaluation gives one run a row that the others lack. That row joins
+    the next, so that no curve is shifted against another.
     """
 
     runs: Sequence[Curves]

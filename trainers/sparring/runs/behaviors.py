@@ -8,8 +8,8 @@ from difflib import SequenceMatcher
 import numpy as np
 
 from sparring.contract import Environment
-from sparring.engines.architecture import Architecture
 from sparring.errors import InputError, suggestion
+from sparring.graph.architecture import Architecture
 from sparring.runs.episodes import EpisodeTracker, RewardMetric
 from sparring.runs.learners import Learner, learner_class
 from sparring.runs.networks import architecture_for

@@ -7,9 +7,12 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sparring.contract import Bools, Doubles, Floats, Ints, Outcomes, Seats
+from sparring.contract import Doubles, Ints, Outcomes, Seats
 from sparring.errors import InputError
-from sparring.jit import jit
+from sparring.experience.recorder import OUTCOME_COLUMNS
+from sparring.graph.batch import Batch
+from sparring.native.simd import at
+from sparring.native.tasks import BytePointer, DoublePointer, FloatPointer, IntPointer, Task, kernel
 
 RewardMetric: TypeAlias = Callable[[Doubles], ArrayLike]
 """From returns of shape (episodes, actors) to shape (episodes,)."""
@@ -23,6 +26,8 @@ REWARD_METRICS: dict[str, RewardMetric] = {
 }
 
 _RETURN, _LENGTH, _START, _SLOT = range(4)
+_OPEN_WIDTH, _ENDED_WIDTH = 3, 4
+_TICKS, _ENDED = range(2)
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,9 +48,9 @@ class EpisodeTracker:
     def __init__(self, metric: RewardMetric | None, seats: Callable[[], Seats]) -> None:
         self._metric = metric
         self._seats = seats
-        self.ticks = 0
-        self._open: Doubles = np.zeros((1, 3))
-        self._ended: Doubles = np.zeros((1, 4))
+        self._counts: Ints = np.zeros(2, np.int64)
+        self._open: Doubles = np.zeros((0, _OPEN_WIDTH))
+        self._ended: Doubles = np.zeros((0, _ENDED_WIDTH))
         self._matches: dict[int, list[Doubles]] = {}
         self.actor_returns: Doubles = np.zeros(0)
         """Of the actors whose episodes ended in the last tick that had any, whatever the metric."""
@@ -60,27 +65,36 @@ class EpisodeTracker:
         """So far, or in the end if the actor's last outcome ended its episode."""
         return self._open[:, _RETURN].take(slots)
 
-    def add(self, outcomes: Outcomes) -> Finished | None:
-        count = _accumulate(
-            outcomes.slots,
-            outcomes.rewards,
-            outcomes.terminated,
-            outcomes.truncated,
-            self.ticks,
-            self._open,
-            self._ended,
-        )
-        if count < 0:
-            more = int(outcomes.slots.max()) + 1 - len(self._open)
+    def set_tick(self, tick: int) -> None:
+        self._counts[_TICKS] = tick
+
+    def counting(self, outcomes: Batch) -> Task:
+        """For slots below the batch's capacity. Call `take` after each run."""
+        if (more := outcomes.capacity - len(self._open)) > 0:
             self._open = np.pad(self._open, ((0, more), (0, 0)))
-            self._ended = np.zeros((len(self._open), 4))
-            return self.add(outcomes)
-        self.ticks += 1
+            self._ended = np.zeros((len(self._open), _ENDED_WIDTH))
+        columns = (outcomes.arrays[name] for name in OUTCOME_COLUMNS)
+        return _accumulate(*columns, outcomes.count, self._counts, self._open, self._ended)
+
+    def take(self) -> Finished | None:
+        count = self._counts.item(_ENDED)
         return self._report(self._ended[:count].copy()) if count else None
+
+    def add(self, outcomes: Outcomes) -> Finished | None:
+        """For outcomes that no recorder sees."""
+        if not len(slots := outcomes.slots):
+            return None
+        if (highest := int(slots.max())) >= len(self._open):
+            self._batch = Batch(OUTCOME_COLUMNS, highest + 1)
+            self._task = self.counting(self._batch)
+        ends = {"GameEnd": outcomes.terminated, "TimeLimit": outcomes.truncated}
+        self._batch.fill(len(slots), Slot=slots, Reward=outcomes.rewards, **ends)
+        self._task()
+        return self.take()
 
     def cut(self, longer_than: int) -> Finished | None:
         """End the open episodes that began more than so many ticks ago."""
-        old = self._open[:, _START] < self.ticks - longer_than
+        old = self._open[:, _START] < self._counts[_TICKS] - longer_than
         slots = np.flatnonzero(old & (self._open[:, _LENGTH] > 0))
         ended = np.column_stack([self._open[slots], slots])
         self._open[slots, _LENGTH] = 0
@@ -127,30 +141,29 @@ class EpisodeTracker:
         return np.array(scored)
 
 
-@jit
+@kernel
 def _accumulate(
-    slots: Ints,
-    rewards: Floats,
-    terminated: Bools,
-    truncated: Bools,
-    tick: int,
-    running: Doubles,
-    ended: Doubles,
+    slots: IntPointer,
+    rewards: FloatPointer,
+    terminated: BytePointer,
+    truncated: BytePointer,
+    rows: IntPointer,
+    counts: IntPointer,
+    running: DoublePointer,
+    ended: DoublePointer,
 ) -> int:
-    """How many rows of `ended` it filled, or -1 if the tables are too small."""
-    for slot in slots:
-        if slot >= len(running):
-            return -1
     count = 0
-    for row, slot in enumerate(slots):
-        if running[slot, _LENGTH] == 0:
-            running[slot, _RETURN], running[slot, _START] = 0.0, tick + row / len(slots)
-        running[slot, _RETURN] += rewards[row]
-        running[slot, _LENGTH] += 1
+    for row in range(rows[0]):
+        episode = at(running, slots[row] * _OPEN_WIDTH)
+        if episode[_LENGTH] == 0:
+            episode[_RETURN], episode[_START] = 0.0, counts[_TICKS] + row / rows[0]
+        episode[_RETURN] += rewards[row]
+        episode[_LENGTH] += 1
         if terminated[row] or truncated[row]:
-            for column in range(_SLOT):
-                ended[count, column] = running[slot, column]
-            ended[count, _SLOT] = slot
-            running[slot, _LENGTH] = 0
+            for column in range(_OPEN_WIDTH):
+                ended[count * _ENDED_WIDTH + column] = episode[column]
+            ended[count * _ENDED_WIDTH + _SLOT] = slots[row]
+            episode[_LENGTH] = 0
             count += 1
-    return count
+    counts[_TICKS], counts[_ENDED] = counts[_TICKS] + 1, count
+    return 0

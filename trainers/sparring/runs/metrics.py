@@ -36,6 +36,10 @@ TAGS = {
     "sigma": "Policy/Sigma",
     "k": "Policy/Noise Penalty",
     "elo": "Self-play/ELO",
+    "q1_loss": "Losses/Q1 Loss",
+    "q2_loss": "Losses/Q2 Loss",
+    "continuous_temperature": "Policy/Continuous Entropy Coeff",
+    "discrete_temperature": "Policy/Discrete Entropy Coeff",
 }
 """Each metric's CSV column and TensorBoard tag. The tags are ML-Agents', where it has one."""
 

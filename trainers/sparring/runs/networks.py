@@ -1,7 +1,7 @@
 """The network that settings describe for a game."""
 
 from sparring.contract import Spec
-from sparring.engines.architecture import Architecture, Convolution
+from sparring.graph.architecture import Architecture, Convolution
 from sparring.settings.declarations import BehaviorSettings
 
 _ENCODERS = {
@@ -28,6 +28,8 @@ def architecture_for(spec: Spec, settings: BehaviorSettings) -> Architecture:
         return Architecture(
             spec, "policy", hidden, settings.activation, convolutions, shared_critic=shared
         )
+    if settings.algo == "sac":
+        return Architecture(spec, "soft", hidden, settings.activation, convolutions)
     noisy = settings.algo != "dqn"
     return Architecture(
         spec,

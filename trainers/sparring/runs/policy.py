@@ -6,12 +6,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from sparring.contract import Environment, Requests, Spec
 from sparring.envs.spaces import SpaceCodec
 from sparring.errors import InputError, suggestion
-from sparring.experience.screening import screen_requests
+from sparring.models.actor import Actor
 from sparring.models.loading import model_from_state
 from sparring.models.model import Model
 from sparring.runs.callbacks import Result
@@ -36,6 +34,7 @@ class Policy:
         self._directory: str = state["directory"]
         self._extensions: State = state.get("extensions", {})
         self._codecs = {name: SpaceCodec(model.spec) for name, model in models.items()}
+        self._actors = {name: Actor(model) for name, model in models.items()}
 
     @property
     def behaviors(self) -> list[str]:
@@ -47,10 +46,9 @@ class Policy:
         `mask` is true where an action is allowed. `behavior` is needed only if there are several.
         """
         name = self.one_behavior(behavior)
-        model, codec = self.models[name], self._codecs[name]
-        seen = codec.observations(observations, mask)
-        screen_requests(Requests(np.arange(len(seen.vectors)), seen), model.spec, 0)
-        return codec.actions(model.spec.game_actions(model.choose(seen)))
+        codec = self._codecs[name]
+        requests = Requests.of(codec.observations(observations, mask))
+        return codec.actions(self._actors[name].act(requests))
 
     def one_behavior(self, name: str | None) -> str:
         if name is None and len(self.models) == 1:

@@ -45,7 +45,7 @@ class Rows:
         steps_before, then = self._last[name]
         self._last[name] = learner.steps, now
         speed = (learner.steps - steps_before) / max(now - then, 1e-9)
-        metrics = statistics | {"seconds": now, "steps_per_second": speed} | learner.take_figures()
+        metrics = statistics | {"seconds": now, "steps_per_second": speed} | learner.take_metrics()
         for extension in self._extensions:
             metrics |= extension.metrics(name)
         return Metrics(name, learner.steps, learner.episodes, metrics.get("mean_return"), metrics)

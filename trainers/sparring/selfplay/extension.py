@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from sparring.contract import Environment, Floats, Observations, Tick
+from sparring.contract import Environment, Floats, Requests, Tick
 from sparring.errors import DivergedError, InputError
 from sparring.evaluation.evaluator import Evaluator, packed_models
+from sparring.experience.screening import screen_requests
 from sparring.runs.callbacks import Score
 from sparring.runs.episodes import Finished
 from sparring.runs.extensions import Extension, LoopHandle
@@ -99,8 +100,9 @@ class _AgainstRandom(Opposed):
     def _deal(self, count: int) -> tuple[int, int]:
         return self._home, 0
 
-    def _oppose(self, behavior: str, tag: int, seen: Observations) -> Floats:
-        return random_moves(self.specs[behavior], seen, self._rng)
+    def _oppose(self, behavior: str, tag: int, requests: Requests) -> Floats:
+        screen_requests(requests, self.specs[behavior], self.steps)
+        return random_moves(self.specs[behavior], requests.observations.masks, self._rng)
 
     def _record(self, matches: list[Match]) -> None:
         self._home = (self._home + 1) % len(self.referee.teams)

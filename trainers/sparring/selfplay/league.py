@@ -4,7 +4,8 @@ from collections.abc import Callable, Mapping
 
 import numpy as np
 
-from sparring.contract import Environment, Floats, Ints, Observations, Tick
+from sparring.contract import Environment, Floats, Ints, Requests, Tick
+from sparring.models.actor import Actor
 from sparring.runs.learners import Learner
 from sparring.selfplay.moves import random_moves
 from sparring.selfplay.opposed import Opposed
@@ -104,17 +105,18 @@ class League(Opposed):
     def _opponent(self, behavior: str, tag: int) -> Opponent:
         return self._matchups[tag].get(behavior) or Opponent(self._pool(behavior).latest)
 
-    def _oppose(self, behavior: str, tag: int, seen: Observations) -> Floats:
+    def _oppose(self, behavior: str, tag: int, requests: Requests) -> Floats:
         player, erratic = self._opponent(behavior, tag)
         model = player.model or self._learners[behavior].model
-        pool, moves = self.pools[behavior], model.choose(seen, self._rng)
+        player.actor = player.actor or Actor(model, self._rng)
+        pool, moves = self.pools[behavior], player.actor.act(requests, self.steps)
         pool.decisions += len(moves)
         # A Q network has no draw of its own.
         least = pool.settings.epsilon_end if model.architecture.kind == "q" else 0.0
         if chance := ERRATIC_CHANCE if erratic else least:
             rows = (self._rng.random(len(moves)) < chance).nonzero()[0]
             if len(rows):
-                moves[rows] = random_moves(model.spec, seen.take(rows), self._rng)
+                moves[rows] = random_moves(model.spec, requests.observations.masks[rows], self._rng)
         return moves
 
     def _record(self, matches: list[Match]) -> None:

@@ -8,9 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from sparring.contract import Environment, Floats, Ints, Observations, Tick
+from sparring.contract import Environment, Floats, Ints, Requests, Tick
 from sparring.errors import GameError
 from sparring.evaluation.scoring import MAX_EPISODE_TICKS, play
+from sparring.experience.screening import screen_requests
+from sparring.models.actor import Actor
 from sparring.models.model import Model
 from sparring.runs.plugins import plugin_for
 from sparring.runs.policy import Policy, require_policy
@@ -102,7 +104,7 @@ class _SeriesGame(Opposed):
         self.matches: list[Match] = []
         self._opponents = opponents
         self._opening = opening
-        self._checked: set[str] = set()
+        self._actors: dict[str, Actor] = {}
 
     def reset(self, seed: int) -> Tick:
         self._rng, self._begun, self.matches = np.random.default_rng(seed), 0, []
@@ -126,17 +128,17 @@ class _SeriesGame(Opposed):
         actions, spec = super()._answer(name, home_actions), self.specs[name]
         early = self.referee.moves(name, requests.slots) <= self._opening
         if early.any():
-            seen = requests.observations.take(early)
-            actions[early] = spec.game_actions(random_moves(spec, seen, self._rng))
+            actions[early] = random_moves(spec, requests.observations.masks[early], self._rng)
         return actions
 
-    def _oppose(self, behavior: str, tag: int, seen: Observations) -> Floats:
+    def _oppose(self, behavior: str, tag: int, requests: Requests) -> Floats:
         if self._opponents is None:
-            return random_moves(self.specs[behavior], seen, self._rng)
-        if behavior not in self._checked:
+            screen_requests(requests, self.specs[behavior], self.steps)
+            return random_moves(self.specs[behavior], requests.observations.masks, self._rng)
+        if behavior not in self._actors:
             require_policy("The opponent", self._opponents, behavior, self.specs[behavior])
-            self._checked.add(behavior)
-        return self._opponents[behavior].choose(seen)
+            self._actors[behavior] = Actor(self._opponents[behavior])
+        return self._actors[behavior].act(requests, self.steps)
 
     def _record(self, matches: list[Match]) -> None:
         self.matches += matches

@@ -10,7 +10,6 @@ from sparring.contract import (
     Events,
     Floats,
     Ints,
-    Observations,
     Outcomes,
     Requests,
     Tick,
@@ -45,8 +44,8 @@ class Opposed(Wrapper):
         """The home teams and the tags of so many matches that begin now."""
 
     @abstractmethod
-    def _oppose(self, behavior: str, tag: int, seen: Observations) -> Floats:
-        """The other teams' moves in the matches with this tag, before `Spec.game_actions`."""
+    def _oppose(self, behavior: str, tag: int, requests: Requests) -> Floats:
+        """The other teams' actions in the matches with this tag."""
 
     @abstractmethod
     def _record(self, matches: list[Match]) -> None:
@@ -73,13 +72,11 @@ class Opposed(Wrapper):
         if len(home_rows):
             actions[home_rows] = home_actions
         if len(away_rows):
-            screen_requests(requests, spec, self.steps)
             distinct = dict.fromkeys(tags.tolist())
             for tag in distinct:
                 rows = away_rows if len(distinct) == 1 else away_rows[tags == tag]
-                seen = requests.observations
-                seen = seen if len(rows) == len(actions) else seen.take(rows)
-                actions[rows] = spec.game_actions(self._oppose(name, tag, seen))
+                theirs = requests if len(rows) == len(actions) else requests.take(rows)
+                actions[rows] = self._oppose(name, tag, theirs)
         return actions
 
     def _home_part(self, tick: Tick) -> Tick:
@@ -127,9 +124,7 @@ class Opposed(Wrapper):
                 spec, requests = self.specs[name], events.requests
                 if len(requests.slots):
                     screen_requests(requests, spec, step)
-                    actions[name] = spec.game_actions(
-                        random_moves(spec, requests.observations, rng)
-                    )
+                    actions[name] = random_moves(spec, requests.observations.masks, rng)
             tick = self.environment.step(actions)
             if self._has_two_teams():
                 return

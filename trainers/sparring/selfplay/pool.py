@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sparring.models.actor import Actor
 from sparring.models.loading import model_from_state
 from sparring.models.model import Model
 from sparring.settings.declarations import BehaviorSettings
@@ -17,6 +18,7 @@ class Player:
     rating: float
     model: Model | None = None
     """None stands for the learner's own model, as it is at each moment."""
+    actor: Actor | None = None
 
 
 class Opponent(NamedTuple):

@@ -45,7 +45,7 @@ Positive: TypeAlias = Annotated[float, Field(gt=0), BeforeValidator(_number)]
 Fraction: TypeAlias = Annotated[float, Field(ge=0, le=1), BeforeValidator(_number)]
 Text: TypeAlias = Annotated[str, BeforeValidator(_text)]
 
-Algorithm: TypeAlias = Literal["ppo", "dqn", "noisy-dqn", "nrowan", "reinforce"]
+Algorithm: TypeAlias = Literal["ppo", "sac", "dqn", "noisy-dqn", "nrowan", "reinforce"]
 Encoder: TypeAlias = Literal[
     "auto", "nature_cnn", "simple", "resnet", "match3", "small", "fully_connected"
 ]
@@ -152,7 +152,8 @@ class LearningSettings(Group):
     reward_scale: Number = setting(1.0, "Multiplies rewards for learning, but not in reports.")
     clip_rewards: bool = setting(False, "Hold rewards within ±1 for learning, but not in reports.")
     buffer_size: Count = setting(
-        2048, "PPO and REINFORCE: the rollout, in decisions. DQN: transitions in the replay."
+        2048,
+        "PPO and REINFORCE: the rollout, in decisions. DQN and SAC: transitions in the replay.",
     )
     collect_episodes: Count | None = setting(
         None, "Update after this many episodes, instead of after a number of decisions."
@@ -167,7 +168,7 @@ class LearningSettings(Group):
 
 
 class BatchSettings(Group):
-    """PPO and DQN"""
+    """PPO, DQN and SAC"""
 
     batch_size: Count = setting(64, "Rows in one optimiser step.", 2**24)
 
@@ -200,20 +201,35 @@ class PPOSettings(Group):
     time_horizon: Count | None = setting(None, "Bootstrap advantages after this many steps.")
 
 
-class QSettings(Group):
-    """DQN, NoisyNet and NROWAN"""
+class ReplaySettings(Group):
+    """DQN, NoisyNet, NROWAN and SAC"""
 
     train_every: Count = setting(4, "Decisions between rounds of updates.")
     gradient_steps: Count = setting(1, "Updates in a round.")
     warmup: Whole = setting(1000, "Decisions before the first update.")
+    n_step: Count = setting(5, "Rewards summed before bootstrapping.", 10_000)
+    priority_exponent: Fraction = setting(0.0, "Above 0, replay is prioritised by TD error.")
+    priority_correction: Fraction = setting(0.4, "The importance exponent, which rises to 1.")
+
+
+class SACSettings(Group):
+    """SAC"""
+
+    tau: Annotated[Positive, Field(le=1)] = setting(
+        0.005, "How far the target critics move towards the critics at each update."
+    )
+    initial_temperature: Positive = setting(1.0, "The entropy coefficient to start from.")
+    learn_temperature: bool = setting(True, "Adjust it to hold the policy's entropy at a target.")
+
+
+class QSettings(Group):
+    """DQN, NoisyNet and NROWAN"""
+
     target_update_every: Count = setting(100, "Updates between copies to the target network.")
     loss: Literal["huber", "squared"] = setting("squared", "The loss on the TD error.")
     double_q: bool = setting(True, "Double Q: online Q picks the next action, target Q values it.")
     dueling: bool = setting(True, "Learn the state's value apart from the actions' advantages.")
-    n_step: Count = setting(5, "Rewards summed before bootstrapping.", 10_000)
     normalize_rewards: bool = setting(True, "Learn in units of a typical reward, of any size.")
-    priority_exponent: Fraction = setting(0.0, "Above 0, replay is prioritised by TD error.")
-    priority_correction: Fraction = setting(0.4, "The importance exponent, which rises to 1.")
 
 
 class EpsilonSettings(Group):
@@ -274,6 +290,8 @@ class BehaviorSettings(
     NoisySettings,
     EpsilonSettings,
     QSettings,
+    SACSettings,
+    ReplaySettings,
     PPOSettings,
     PolicySettings,
     BatchSettings,
@@ -292,9 +310,10 @@ class Settings(BehaviorSettings, UnitySettings, ClassSettings, GameSettings, Run
 
 
 RUN_GROUPS: tuple[type[Group], ...] = (RunSettings, GameSettings, ClassSettings, UnitySettings)
-_Q = (LearningSettings, BatchSettings, QSettings)
+_Q = (LearningSettings, BatchSettings, ReplaySettings, QSettings)
 ALGORITHM_GROUPS: dict[str, tuple[type[Group], ...]] = {
     "ppo": (LearningSettings, BatchSettings, PolicySettings, PPOSettings),
+    "sac": (LearningSettings, BatchSettings, ReplaySettings, SACSettings),
     "dqn": (*_Q, EpsilonSettings),
     "noisy-dqn": (*_Q, NoisySettings),
     "nrowan": (*_Q, NoisySettings, NrowanSettings),

@@ -18,6 +18,18 @@ _NOISY_DEFAULTS = _Q_DEFAULTS | {
 }
 ALGORITHM_DEFAULTS: dict[str, dict[str, Any]] = {
     "ppo": {},
+    "sac": {
+        "activation": "relu",
+        "normalize": False,
+        "learning_rate": 1e-3,
+        "adam_epsilon": 1e-8,
+        "max_grad_norm": 0.0,
+        "buffer_size": 1_000_000,
+        "batch_size": 128,
+        "train_every": 1,
+        "warmup": 100,
+        "n_step": 1,
+    },
     # At 5e-4, a solved CartPole is lost again at one checkpoint in ten.
     "dqn": _Q_DEFAULTS | {"learning_rate": 2.5e-4},
     "noisy-dqn": _NOISY_DEFAULTS,

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from sparring_unity.learn.flags import Flags
-from sparring_unity.learn.schema import DQN, PPO_ONLY, Behavior, Config, Env
+from sparring_unity.learn.schema import DQN, PPO_ONLY, Behavior, Config, Env, OffPolicy
 
 
 def notices(config: Config, given: Mapping[str, Any], flags: Flags) -> Iterator[str]:
@@ -60,6 +60,12 @@ def _about_a_behavior(behavior: Behavior, given: Mapping[str, Any]) -> Iterator[
     if behavior.framework:
         yield "framework has no effect."
     numbers = behavior.hyperparameters
+    if not isinstance(numbers, OffPolicy):
+        return
+    if numbers.reward_signal_steps_per_update not in (None, numbers.steps_per_update):
+        yield "reward_signal_steps_per_update has no effect."
+    if not numbers.save_replay_buffer:
+        yield "save_replay_buffer has no effect: checkpoints always hold the replay."
     if not isinstance(numbers, DQN):
         return
     if unused := [key for key in given.get("hyperparameters") or {} if key in PPO_ONLY]:
@@ -68,7 +74,3 @@ def _about_a_behavior(behavior: Behavior, given: Mapping[str, Any]) -> Iterator[
         yield "target_update_interval has no effect, because tau is set too."
     if numbers.gamma not in (None, behavior.gamma):
         yield "hyperparameters.gamma has no effect, because extrinsic.gamma is set too."
-    if numbers.reward_signal_steps_per_update not in (None, numbers.steps_per_update):
-        yield "reward_signal_steps_per_update has no effect."
-    if not numbers.save_replay_buffer:
-        yield "save_replay_buffer has no effect: checkpoints always hold the replay."

@@ -27,8 +27,6 @@ _NO_INTRINSIC = (
 )
 _NO_MONITOR = "Either all players have a window or none has. Use --no-graphics, or neither."
 _LACKING_TRAINERS = {
-    "sac": "Sparring has no SAC. Use ppo, or dqn for discrete actions, and remove SAC's own "
-    "hyperparameters.",
     "poca": "Sparring has no POCA. Use ppo, which takes the same hyperparameters and adds group "
     "rewards to each agent's own.",
 }
@@ -50,26 +48,42 @@ class PPO(Section):
     epsilon_schedule: Schedule | None = None
 
 
-class DQN(Section):
-    """The names are those of ML-Agents' DQN plugin, and most defaults are Sparring's."""
+_Pace: TypeAlias = Annotated[Number, Field(ge=1e-3, le=1e9)]
+_Tau: TypeAlias = Annotated[Number, Field(ge=1e-9, le=1)]
 
-    PLACE = "under hyperparameters, with trainer_type dqn"
 
+class OffPolicy(Section):
     batch_size: _Batch = 128
     buffer_size: Count = 50_000
     learning_rate: Positive = 3e-4
     learning_rate_schedule: Schedule = "constant"
+    buffer_init_steps: Whole = 0
+    steps_per_update: _Pace = 1.0
+    save_replay_buffer: bool = True
+    reward_signal_steps_per_update: Number | None = None
+
+
+class SAC(OffPolicy):
+    PLACE = "under hyperparameters, with trainer_type sac"
+
+    tau: _Tau = 0.005
+    init_entcoef: Positive = 1.0
+
+
+class DQN(OffPolicy):
+    """The names are those of ML-Agents' DQN plugin, and most defaults are Sparring's."""
+
+    PLACE = "under hyperparameters, with trainer_type dqn"
+
     buffer_init_steps: Whole = 1000
-    steps_per_update: Annotated[Number, Field(ge=1e-3, le=1e9)] = 4.0
+    steps_per_update: _Pace = 4.0
     exploration_schedule: Schedule = "linear"
     exploration_initial_eps: Fraction = 1.0
     exploration_final_eps: Fraction = 0.05
     exploration_decay_steps: Whole | None = None
-    tau: Annotated[Number, Field(ge=1e-9, le=1)] | None = None
+    tau: _Tau | None = None
     target_update_interval: Count | None = None
     gamma: Fraction | None = None
-    save_replay_buffer: bool = True
-    reward_signal_steps_per_update: Number | None = None
 
 
 PPO_ONLY = [key for key in PPO.model_fields if key not in DQN.model_fields]
@@ -121,8 +135,8 @@ class SelfPlay(Section):
 class Behavior(Section):
     PLACE = "under a behaviour's name"
 
-    trainer_type: Literal["ppo", "dqn"] = "ppo"
-    hyperparameters: PPO | DQN = Field(default=None, validate_default=True)
+    trainer_type: Literal["ppo", "sac", "dqn"] = "ppo"
+    hyperparameters: PPO | SAC | DQN = Field(default=None, validate_default=True)
     network_settings: Network = Network()
     reward_signals: RewardSignals = RewardSignals()
     init_path: _Name | None = None
@@ -157,10 +171,12 @@ class Behavior(Section):
 
     @field_validator("hyperparameters", mode="before")
     @classmethod
-    def _of_its_trainer(cls, given: Any, info: ValidationInfo) -> PPO | DQN:
+    def _of_its_trainer(cls, given: Any, info: ValidationInfo) -> PPO | SAC | DQN:
         match info.data.get("trainer_type"):
             case "ppo":
                 return PPO.model_validate(given)
+            case "sac":
+                return SAC.model_validate(given)
             case "dqn":
                 if isinstance(given, Mapping):  # `notices` names what is left out.
                     given = {key: value for key, value in given.items() if key not in PPO_ONLY}

@@ -58,5 +58,6 @@ class Section(Group):
 
 def _descendants(kind: type[Section]) -> Iterable[type[Section]]:
     for child in kind.__subclasses__():
-        yield child
+        if "PLACE" in vars(child):
+            yield child
         yield from _descendants(child)

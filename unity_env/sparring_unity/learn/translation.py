@@ -7,7 +7,7 @@ from typing import Any
 
 from sparring.errors import InputError
 from sparring.settings.declarations import UnitySettings
-from sparring_unity.learn.schema import DQN, PPO, Behavior, Config, SelfPlay
+from sparring_unity.learn.schema import DQN, PPO, SAC, Behavior, Config, OffPolicy, SelfPlay
 from sparring_unity.options import EDITOR, UnityOptions
 from sparring_unity.process import find_player
 
@@ -104,10 +104,16 @@ def _behavior(config: Config, behavior: Behavior) -> dict[str, Any]:
         settings |= _ELO_RULES
         if isinstance(numbers, PPO):
             settings["clip_each_action"] = True
-        else:  # A strength other than 1 is someone's own choice of scale.
+        elif isinstance(numbers, DQN):  # A strength other than 1 is someone's own choice of scale.
             settings["normalize_rewards"] = settings["reward_scale"] == 1
-    own = _ppo(behavior, numbers) if isinstance(numbers, PPO) else _dqn(behavior, numbers)
-    return settings | own | _self_play(behavior.self_play)
+    match numbers:
+        case PPO():
+            settings |= _ppo(behavior, numbers)
+        case SAC():
+            settings |= _pace(numbers) | _sac(numbers)
+        case DQN():
+            settings |= _pace(numbers) | _dqn(behavior, numbers)
+    return settings | _self_play(behavior.self_play)
 
 
 def _ppo(behavior: Behavior, numbers: PPO) -> dict[str, Any]:
@@ -128,8 +134,20 @@ def _ppo(behavior: Behavior, numbers: PPO) -> dict[str, Any]:
     }
 
 
-def _dqn(behavior: Behavior, numbers: DQN) -> dict[str, Any]:
+def _pace(numbers: OffPolicy) -> dict[str, Any]:
     pace = Fraction(numbers.steps_per_update).limit_denominator(1000)
+    return {
+        "train_every": pace.numerator,
+        "gradient_steps": pace.denominator,
+        "warmup": max(numbers.buffer_init_steps, numbers.batch_size),
+    }
+
+
+def _sac(numbers: SAC) -> dict[str, Any]:
+    return {"tau": numbers.tau, "initial_temperature": numbers.init_entcoef, "n_step": 1}
+
+
+def _dqn(behavior: Behavior, numbers: DQN) -> dict[str, Any]:
     per_target: float = _UPDATES_PER_TARGET
     if numbers.tau:  # A target that moves by tau at each update lags by about 1 / tau updates.
         per_target = 1 / numbers.tau
@@ -137,9 +155,6 @@ def _dqn(behavior: Behavior, numbers: DQN) -> dict[str, Any]:
         per_target = numbers.target_update_interval / numbers.steps_per_update
     falls, fall = numbers.exploration_schedule == "linear", numbers.exploration_decay_steps
     return {
-        "train_every": pace.numerator,
-        "gradient_steps": pace.denominator,
-        "warmup": max(numbers.buffer_init_steps, numbers.batch_size),
         "target_update_every": max(1, round(per_target)),
         "epsilon_start": numbers.exploration_initial_eps,
         "epsilon_end": numbers.exploration_final_eps if falls else numbers.exploration_initial_eps,

@@ -9,7 +9,7 @@ namespace Sparring
     public sealed class SparringTrainer : MonoBehaviour
     {
         /// <summary>The ways to learn.</summary>
-        public enum Algorithm { PPO, DQN }
+        public enum Algorithm { PPO, DQN, SAC }
 
         [Tooltip("A script that implements IRLEnvironment. Empty: the one on this object.")]
         public MonoBehaviour environment;
@@ -45,10 +45,12 @@ namespace Sparring
         [Tooltip("Keep playing during an update. Off: frames wait, and a seed repeats exactly.")]
         public bool trainInBackground = true;
 
-        [Header("DQN")]
+        [Header("DQN and SAC")]
         public int replaySize = 50000;
-        [Tooltip("The steps over which the chance of a random action falls.")]
+        [Tooltip("DQN: the steps over which the chance of a random action falls.")]
         public int explorationSteps = 10000;
+        [Tooltip("SAC: the entropy coefficient to start from. Lower it if rewards are small and rare.")]
+        public float initialTemperature = 1;
 
         private const int DefaultRollout = 2048, UsefulTrace = 16;
 
@@ -57,7 +59,7 @@ namespace Sparring
         [NonSerialized] private IRLEnvironment game;
         [NonSerialized] private bool awaitsRecord;
 
-        /// <summary>The trainer, for its figures and further settings. Null before the first FixedUpdate and once disabled.</summary>
+        /// <summary>The trainer, for its metrics and further settings. Null before the first FixedUpdate and once disabled.</summary>
         public RLTrainer Trainer { get; private set; }
 
         private int Rollout(int actors) => bufferSize != 0 ? bufferSize : Math.Max(DefaultRollout, UsefulTrace * actors);
@@ -130,7 +132,7 @@ namespace Sparring
             }
             if (algorithm == Algorithm.DQN && continuous > 0)
             {
-                throw new InvalidOperationException($"DQN needs discrete actions, and {declared.Name}'s are continuous. Use PPO.");
+                throw new InvalidOperationException($"DQN needs discrete actions, and {declared.Name}'s are continuous. Use PPO or SAC.");
             }
 
             host = PythonHost.ChildProcess(python);
@@ -144,6 +146,21 @@ namespace Sparring
                 {
                     DiscountFactor = discountFactor,
                     NormalizeRewards = true,
+                };
+            }
+            if (algorithm == Algorithm.SAC)
+            {
+                SACNetwork soft = continuous == 0
+                    ? (SACNetwork)new SACNetworkDiscreteSimple(stateSize, branches, numLayers, hiddenSize)
+                    : new SACNetworkContinuousSimple(stateSize, continuous, numLayers, hiddenSize, branches)
+                    {
+                        ActionLow = declared.ActionLow,
+                        ActionHigh = declared.ActionHigh,
+                    };
+                return new TrainerSACSimple(
+                    new SACModel(host, soft, seed, normalize), learner, actors, replaySize, maxStepHorizon, initialTemperature)
+                {
+                    DiscountFactor = discountFactor,
                 };
             }
             PPONetwork network = continuous == 0
@@ -190,7 +207,12 @@ namespace Sparring
         private void Save()
         {
             if (!string.IsNullOrEmpty(checkpointFile)) Trainer.SaveCheckpoint(checkpointFile);
-            RLModel model = Trainer is TrainerPPOSimple ppo ? (RLModel)ppo.Model : ((TrainerDQLSimple)Trainer).Model;
+            RLModel model = Trainer switch
+            {
+                TrainerPPOSimple ppo => ppo.Model,
+                TrainerSACSimple sac => sac.Model,
+                _ => ((TrainerDQLSimple)Trainer).Model,
+            };
             if (!string.IsNullOrEmpty(policyFile)) model.Export(policyFile);
         }
     }

@@ -3,42 +3,46 @@
 from abc import ABC, abstractmethod
 from collections import defaultdict, deque
 from collections.abc import Callable
-from dataclasses import replace
+from functools import partial
 from time import perf_counter
 from typing import Any
 
 import numpy as np
 
+from sparring.algorithms.base import Algorithm, Metrics
 from sparring.contract import Events, Floats, Outcomes, Requests
-from sparring.engines.architecture import Architecture
-from sparring.experience.screening import screen_outcomes, screen_requests
+from sparring.experience.shaping import shaping_rewards
+from sparring.graph.architecture import Architecture
+from sparring.graph.steps import UpdateRule
+from sparring.models.actor import Actor
 from sparring.models.learners import LearnerDefs
 from sparring.models.model import Model
 from sparring.models.networks import Network
-from sparring.runs.episodes import EpisodeTracker as EpisodeTally
-from sparring.runs.episodes import Finished
+from sparring.runs.episodes import EpisodeTracker, Finished
 from sparring.settings.declarations import BehaviorSettings
 from sparring.storage import State
-from sparring.trainer import Trainer
 
 
 class Learner(ABC):
-    trainer: Trainer[Any]
+    algorithm: Algorithm[Any]
+    options: Any
+    """Those of the latest update."""
 
     _SAVED: tuple[str, ...] = ("steps", "episodes", "_episodes_at_update", "_steps_at_update")
+    _SAVED_OPTIONS: tuple[str, ...] = ("learning_rate",)
 
     def __init__(
         self,
         architecture: Architecture,
         settings: BehaviorSettings,
-        tally: EpisodeTally,
+        tracker: EpisodeTracker,
         seed: int,
         run_steps: int,
         run_progress: Callable[[], float],
     ) -> None:
         self._run_progress = run_progress
         self.settings = settings
-        self.tally = tally
+        self.tracker = tracker
         self.steps = 0
         self.episodes = 0
         self.recent_returns: deque[float] = deque(maxlen=100)
@@ -47,18 +51,17 @@ class Learner(ABC):
         self.budget = min(settings.max_steps or run_steps, run_steps)
         self._max_steps = settings.max_steps or np.inf
         self._episodes_at_update = self._steps_at_update = 0
-        self._shapes_rewards = settings.clip_rewards or settings.reward_scale != 1
         self._sums: dict[str, float] = defaultdict(float)
-        self._idle_rng = np.random.default_rng([seed, 2])
-        self._build(
-            Network(architecture),
-            normalize=settings.normalize,
-            seed=seed,
-            engine=settings.engine,
-            device=settings.device,
-            batch_size=settings.batch_size,
-        )
-        self.model: Model = self.trainer.model
+        chosen = settings.model_dump(include={"normalize", "engine", "device", "batch_size"})
+        self._build(Network(architecture), _update_rule(settings), seed=seed, **chosen)
+        self.model: Model = self.algorithm.model
+        self._actor = self.algorithm.actor(self.model)
+        self._idle_actor = Actor(self.model, np.random.default_rng([seed, 2]))
+        self._recorder = self.algorithm.recorder
+        self._recorder.listen(tracker.counting)
+        if settings.clip_rewards or settings.reward_scale != 1:
+            scale, clipped = settings.reward_scale, settings.clip_rewards
+            self._recorder.listen(partial(shaping_rewards, scale=scale, clipped=clipped))
 
     @property
     def learning(self) -> bool:
@@ -66,51 +69,49 @@ class Learner(ABC):
         return self.steps < self._max_steps
 
     def act(self, requests: Requests) -> Floats:
-        if self.steps < self._max_steps:
-            return self.trainer.act(requests)
-        spec = self.model.spec
-        screen_requests(requests, spec, self.steps)
-        return spec.game_actions(self.model.choose(requests.observations, self._idle_rng))
+        actor = self._actor if self.steps < self._max_steps else self._idle_actor
+        return actor.act(requests, self.steps)
 
     def observe(self, events: Events) -> Finished | None:
         """Store what happened, and update if that is due."""
         outcomes, finished = events.outcomes, None
         count = len(outcomes.slots)
         if count and self.steps < self._max_steps:
-            self.trainer.observe(self._shaped(outcomes) if self._shapes_rewards else outcomes)
-            self.trainer.steps = self.steps = self.steps + count
-            if finished := self.tally.add(outcomes):
+            self._recorder.commit(outcomes, self.steps)
+            self.steps += count
+            if finished := self.tracker.take():
                 self._count(finished)
-            if self._is_due(outcomes):
+            if self._is_due():
                 self._timed_update(outcomes)
         if len(events.cancelled):
-            self.trainer.cancel(events.cancelled)
-            self.tally.cancel(events.cancelled)
+            self._recorder.ledger.cancel(events.cancelled)
+            self.tracker.cancel(events.cancelled)
         return finished
 
     def finish(self) -> None:  # noqa: B027
         """No more steps will come."""
 
     def drop_open_episodes(self) -> None:
-        self.trainer.cancel()
-        self.tally.cancel()
+        self._recorder.ledger.cancel()
+        self.tracker.cancel()
 
-    def take_figures(self) -> dict[str, float]:
+    def take_metrics(self) -> Metrics:
         """Means since the last call, and the present values of what is scheduled."""
         sums = dict(self._sums)
         self._sums.clear()
-        figures = {"learning_rate": self.trainer.learning_rate, **self._present_figures()}
+        metrics = {"learning_rate": self.options.learning_rate, **self._present_metrics()}
         if episodes := sums.pop("episodes", 0):
-            figures |= {name: sums.pop(name) / episodes for name in ("mean_return", "mean_length")}
+            metrics |= {name: sums.pop(name) / episodes for name in ("mean_return", "mean_length")}
         updates = sums.pop("updates", 0)
-        return figures | {name: total / updates for name, total in sums.items()}
+        return metrics | {name: total / updates for name, total in sums.items()}
 
     def start_from(self, model: State) -> None:
         self.model.load_state(model)
 
     def state(self) -> State:
+        options = {name: getattr(self.options, name) for name in self._SAVED_OPTIONS}
         return {
-            "trainer": self.trainer.state(),
+            "trainer": self.algorithm.state(**options),
             "counts": {name.lstrip("_"): getattr(self, name) for name in self._SAVED},
             "recent_returns": list(self.recent_returns),
             "recent_lengths": list(self.recent_lengths),
@@ -118,7 +119,9 @@ class Learner(ABC):
         }
 
     def load_state(self, state: State) -> None:
-        self.trainer.load_state(state["trainer"])
+        self.algorithm.load_state(state["trainer"])
+        saved = state["trainer"]["counts"]
+        self.options = self.options._replace(**{name: saved[name] for name in self._SAVED_OPTIONS})
         for name in self._SAVED:
             setattr(self, name, state["counts"][name.lstrip("_")])
         self.recent_returns.extend(state["recent_returns"])
@@ -126,47 +129,41 @@ class Learner(ABC):
         self._sums.update(state["sums"])
 
     @abstractmethod
-    def _build(self, network: Network, **model_options: Any) -> None:
-        """Set `trainer`."""
+    def _build(self, network: Network, rule: UpdateRule, **model_options: Any) -> None:
+        """Set `algorithm` and `options`."""
 
     @abstractmethod
-    def _is_due(self, outcomes: Outcomes) -> bool: ...
+    def _is_due(self) -> bool: ...
 
     @abstractmethod
-    def _update(self, outcomes: Outcomes) -> None: ...
+    def _update(self, outcomes: Outcomes) -> tuple[Metrics, int]:
+        """Its metrics, and the number of updates that they are the means of."""
 
-    @abstractmethod
-    def _present_figures(self) -> dict[str, float]: ...
+    def _present_metrics(self) -> Metrics:
+        return {}
 
     def _timed_update(self, outcomes: Outcomes) -> None:
-        started = perf_counter()
-        self._update(outcomes)
+        started, sums = perf_counter(), self._sums
+        metrics, updates = self._update(outcomes)
+        for name, mean in metrics.items():
+            sums[name] += mean * updates
+        sums["updates"] += updates
         self._episodes_at_update = self.episodes
         self.updating_seconds += perf_counter() - started
 
-    def _optimiser(self) -> LearnerDefs:
-        settings = self.settings
-        if settings.optimizer == "adam":
-            return LearnerDefs.adam(settings.learning_rate, epsilon=settings.adam_epsilon)
-        make = LearnerDefs.sgd if settings.optimizer == "sgd" else LearnerDefs.momentum_sgd
-        return make(settings.learning_rate)
+    def _set_option(self, name: str, value: object) -> None:
+        if getattr(self.options, name) != value:
+            self.options = self.options._replace(**{name: value})
 
-    def _scheduled(self, first: float, final: float | None) -> float:
-        if final is None:
-            return first
-        if self.settings.schedule_steps:
-            progress = self.steps / self.settings.schedule_steps
-        else:  # Other behaviours spend the run's steps too.
-            progress = max(self.steps / self._max_steps, self._run_progress())
-        progress = min(1.0, progress)
-        return first * (1 - progress) + final * progress
-
-    def _shaped(self, outcomes: Outcomes) -> Outcomes:
-        screen_outcomes(outcomes, self.model.spec, self.steps)  # Clipping would hide infinity.
-        rewards = outcomes.rewards * np.float32(self.settings.reward_scale)
-        return replace(
-            outcomes, rewards=rewards.clip(-1, 1) if self.settings.clip_rewards else rewards
-        )
+    def _follow_schedule(self, name: str, first: float, final: float | None) -> None:
+        if final is not None:
+            if self.settings.schedule_steps:
+                progress = self.steps / self.settings.schedule_steps
+            else:  # Other behaviours spend the run's steps too.
+                progress = max(self.steps / self._max_steps, self._run_progress())
+            progress = min(1.0, progress)
+            first = first * (1 - progress) + final * progress
+        self._set_option(name, first)
 
     def _count(self, finished: Finished) -> None:
         returns, lengths = finished.returns.tolist(), finished.lengths.tolist()
@@ -176,3 +173,10 @@ class Learner(ABC):
         self._sums["episodes"] += len(returns)
         self._sums["mean_return"] += sum(returns)
         self._sums["mean_length"] += sum(lengths)
+
+
+def _update_rule(settings: BehaviorSettings) -> UpdateRule:
+    if settings.optimizer == "adam":
+        return LearnerDefs.adam(epsilon=settings.adam_epsilon).optimiser
+    make = LearnerDefs.sgd if settings.optimizer == "sgd" else LearnerDefs.momentum_sgd
+    return make(settings.learning_rate).optimiser

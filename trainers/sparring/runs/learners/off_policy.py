@@ -1,12 +1,20 @@
-"""When and how DQN, NoisyNet and NROWAN update."""
+"""When and how DQN, NoisyNet, NROWAN and SAC update."""
 
 import logging
 from typing import Any
 
-from sparring.contract import Outcomes
-from sparring.dql import TrainerDQLSimple
+import numpy as np
+
+from sparring.algorithms.base import Metrics
+from sparring.algorithms.dqn import DQN, DQNOptions, EpsilonSchedule
+from sparring.algorithms.off_policy import OffPolicy
+from sparring.algorithms.sac import SAC, SACOptions
+from sparring.contract import Floats, Outcomes, Requests
+from sparring.experience.replay import Replay
+from sparring.graph.steps import UpdateRule
 from sparring.models.dql_model import DQLModel
 from sparring.models.networks import Network
+from sparring.models.sac_model import SACModel
 from sparring.runs.episodes import Finished
 from sparring.runs.learners.base import Learner
 from sparring.storage import State
@@ -14,48 +22,14 @@ from sparring.storage import State
 _log = logging.getLogger("sparring")
 
 
-class QLearner(Learner):
-    trainer: TrainerDQLSimple
+class ReplayLearner(Learner):
+    algorithm: OffPolicy[Any, Any]
 
-    _SAVED = (*Learner._SAVED, "_returns_seen")
-
-    def _build(self, network: Network, **model_options: Any) -> None:
+    def _replay(self, network: Network) -> Replay:
         settings = self.settings
-        model = DQLModel(network, **model_options)
-        self.trainer = TrainerDQLSimple(
-            model,
-            model.copy(),
-            self._optimiser(),
-            buffer_size=settings.buffer_size,
-            start_random_chance=settings.epsilon_start,
-            end_random_chance=settings.epsilon_end,
-            random_chance_drop_step_interval=settings.epsilon_steps,
-            random_chance_drop=settings.epsilon_drop,
-            exponential_random_chance=settings.epsilon_schedule == "exponential",
-            discount_factor=settings.gamma,
-            target_model_update_interval=settings.target_update_every,
-            loss=settings.loss,
-            double_q=settings.double_q,
-            n_step=settings.n_step,
-            max_grad_norm=settings.max_grad_norm,
-            normalize_rewards=settings.normalize_rewards,
-            priority_exponent=settings.priority_exponent,
-        )
-        self._nrowan = settings.algo == "nrowan"
-        self._returns_seen: list[float] = []
-        """The lowest and the highest."""
+        return Replay(network.architecture.spec, settings.buffer_size, settings.priority_exponent)
 
-    def start_from(self, model: State) -> None:
-        super().start_from(model)
-        if self.trainer.model_target:
-            self.trainer.model_target.load_state(model)
-        # The weights' Q values are in their own unit of reward, so a new one would falsify them.
-        if self.settings.normalize_rewards:
-            self.trainer.normalize_rewards = None
-        elif (unit := self.trainer.model.reward_unit) != 1:
-            _log.warning("These weights count rewards in units of %.3g, which they keep.", unit)
-
-    def _is_due(self, outcomes: Outcomes) -> bool:
+    def _is_due(self) -> bool:
         settings = self.settings
         if self.steps <= settings.warmup:
             self._steps_at_update = self.steps
@@ -64,31 +38,92 @@ class QLearner(Learner):
             return self.episodes - self._episodes_at_update >= settings.collect_episodes
         return self.steps - self._steps_at_update >= settings.train_every
 
-    def _update(self, outcomes: Outcomes) -> None:
-        trainer, settings = self.trainer, self.settings
-        trainer.learning_rate = self._scheduled(
-            settings.learning_rate, settings.final_learning_rate
-        )
+    def _update(self, outcomes: Outcomes) -> tuple[Metrics, int]:
+        settings = self.settings
+        self._follow_schedule("learning_rate", settings.learning_rate, settings.final_learning_rate)
         if settings.priority_exponent:
-            trainer.priority_correction = self._scheduled(settings.priority_correction, 1.0)
-        if self._nrowan:
-            trainer.noise_penalty = self._noise_penalty(outcomes)
+            self._follow_schedule("priority_correction", settings.priority_correction, 1.0)
         rounds = (self.steps - self._steps_at_update) // settings.train_every
         self._steps_at_update += rounds * settings.train_every
-        for _ in range(rounds * settings.gradient_steps):
-            trainer.train_random_batch(settings.batch_size)
-            self._sums["loss"] += trainer.last_loss
-            self._sums["updates"] += 1
+        updates = rounds * settings.gradient_steps
+        metrics = (
+            self.algorithm.update(self.options, settings.batch_size, updates) if rounds else {}
+        )
+        return metrics, updates
+
+
+class SACLearner(ReplayLearner):
+    algorithm: SAC
+
+    def _build(self, network: Network, rule: UpdateRule, **model_options: Any) -> None:
+        settings, model = self.settings, SACModel(network, **model_options)
+        self.algorithm = SAC(model, rule, self._replay(network), model.seed)
+        self.algorithm.set_temperature(settings.initial_temperature)
+        chosen = settings.model_dump(include=set(SACOptions._fields))
+        self.options = SACOptions(discount=settings.gamma, **chosen)
+        if not np.isfinite(model.spec.action_map[2:, : model.spec.continuous]).all():
+            _log.warning(
+                "SAC's actions need bounds, and some of this game's lack them. Those stay within "
+                "±1. Give the game bounds to choose the range."
+            )
+
+    def start_from(self, model: State) -> None:
+        super().start_from(model)
+        self.algorithm.reset_target()
+        if not self.settings.learn_temperature:
+            self.algorithm.set_temperature(self.settings.initial_temperature)
+
+
+class QLearner(ReplayLearner):
+    algorithm: DQN
+    options: DQNOptions
+
+    _SAVED = (*Learner._SAVED, "_returns_seen")
+    _SAVED_OPTIONS = (*Learner._SAVED_OPTIONS, "noise_penalty", "normalize_rewards")
+
+    def _build(self, network: Network, rule: UpdateRule, **model_options: Any) -> None:
+        settings, model = self.settings, DQLModel(network, **model_options)
+        self.algorithm = DQN(model, model.copy(), rule, self._replay(network), model.seed)
+        chosen = settings.model_dump(include=set(DQNOptions._fields))
+        self.options = DQNOptions(discount=settings.gamma, noise_penalty=0.0, **chosen)
+        self._epsilon = EpsilonSchedule(
+            settings.epsilon_start,
+            settings.epsilon_end,
+            settings.epsilon_steps,
+            settings.epsilon_drop,
+            settings.epsilon_schedule == "exponential",
+        )
+        self._nrowan = settings.algo == "nrowan"
+        self._returns_seen: list[float] = []
+        """The lowest and the highest."""
+
+    def act(self, requests: Requests) -> Floats:
+        self.algorithm.epsilon.set(self._epsilon.at(self.steps))
+        return Learner.act(self, requests)
+
+    def start_from(self, model: State) -> None:
+        super().start_from(model)
+        self.algorithm.target.load_state(model)
+        # The weights' Q values are in their own unit of reward, so a new one would falsify them.
+        if self.settings.normalize_rewards:
+            self._set_option("normalize_rewards", None)
+        elif (unit := self.algorithm.model.reward_unit) != 1:
+            _log.warning("These weights count rewards in units of %.3g, which they keep.", unit)
+
+    def _update(self, outcomes: Outcomes) -> tuple[Metrics, int]:
+        if self._nrowan:
+            self._set_option("noise_penalty", self._noise_penalty(outcomes))
+        return ReplayLearner._update(self, outcomes)
 
     def _count(self, finished: Finished) -> None:
         super()._count(finished)
         if self._nrowan:
-            seen = [*self._returns_seen, *self.tally.actor_returns.tolist()]
+            seen = [*self._returns_seen, *self.tracker.actor_returns.tolist()]
             self._returns_seen = [min(seen), max(seen)]
 
     def _noise_penalty(self, outcomes: Outcomes) -> float:
         settings = self.settings
-        returns = self.tally.running_returns(outcomes.slots)
+        returns = self.tracker.running_returns(outcomes.slots)
         if settings.k_timing == "episode_end":
             returns = returns[outcomes.terminated | outcomes.truncated]
         bounds = settings.reward_bounds or self._returns_seen
@@ -100,7 +135,7 @@ class QLearner(Learner):
         share = min(1.0, max(0.0, (mean - lowest) / (highest - lowest)))
         return settings.k_start + (settings.k_end - settings.k_start) * share
 
-    def _present_figures(self) -> dict[str, float]:
+    def _present_metrics(self) -> Metrics:
         if self.settings.algo == "dqn":
-            return {"epsilon": self.trainer.current_random_chance}
-        return {"sigma": self.trainer.model.noise_level(), "k": self.trainer.noise_penalty}
+            return {"epsilon": self._epsilon.at(self.steps)}
+        return {"sigma": self.algorithm.model.noise_level(), "k": self.options.noise_penalty}

@@ -136,3 +136,42 @@ entries:
       gradient_steps: 32
       epsilon_end: 0.05
       epsilon_steps: 10_000
+
+  # SAC takes the Zoo's hyperparameters.
+  - games: [Pendulum-v1, LunarLanderContinuous-v3]
+    algos: [sac]
+    settings:
+      num_envs: 1
+      num_layers: 2
+      hidden_size: 256
+      activation: relu
+      normalize: false
+      optimizer: adam
+      adam_epsilon: 1e-8
+      final_learning_rate: null
+      max_grad_norm: 0
+      gamma: 0.99
+      buffer_size: 1_000_000
+      batch_size: 256
+      warmup: 100
+      train_every: 1
+      gradient_steps: 1
+      n_step: 1
+      priority_exponent: 0
+      tau: 0.005
+      initial_temperature: 1
+      learn_temperature: true
+  - games: [Pendulum-v1]
+    algos: [sac]
+    settings:
+      steps: 20_000
+      learning_rate: 1e-3
+  - games: [LunarLanderContinuous-v3]
+    algos: [sac]
+    settings:
+      steps: 500_000
+      # The Zoo's layers are 400 and 300 wide.
+      learning_rate: 7.3e-4
+      final_learning_rate: 0
+      tau: 0.01
+      warmup: 10_000

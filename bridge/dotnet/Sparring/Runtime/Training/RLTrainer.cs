@@ -4,7 +4,7 @@ using System.Collections.Generic;
 namespace Sparring
 {
     /// <summary>
-    /// What both trainers share. Call <see cref="Step"/>, wait until the game is resolved, call <see cref="Record"/>,
+    /// What the trainers share. Call <see cref="Step"/>, wait until the game is resolved, call <see cref="Record"/>,
     /// and reset the game if that returns true. Use a trainer from one thread at a time.
     /// </summary>
     public abstract class RLTrainer

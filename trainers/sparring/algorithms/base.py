@@ -1,0 +1,85 @@
+"""What every algorithm has: a model, its optimisers, a recorder and a random generator."""
+
+from collections.abc import Callable
+from typing import Generic, TypeAlias, TypeVar
+
+import numpy as np
+
+from sparring import storage
+from sparring.contract import NamedArrays
+from sparring.errors import DivergedError, InputError
+from sparring.experience.recorder import Recorder
+from sparring.graph.steps import Optimiser
+from sparring.models.actor import Actor
+from sparring.models.model import Model
+from sparring.storage import State
+
+AnyModel = TypeVar("AnyModel", bound=Model)
+
+Metrics: TypeAlias = dict[str, float]
+"""Means over an update's steps. One of them is the `loss`."""
+
+Update: TypeAlias = Callable[[], Metrics]
+"""The slow part of training, with its data in hand. It may run on another thread while the game
+goes on, provided that a copy of the model acts meanwhile."""
+
+
+class Algorithm(Generic[AnyModel]):
+    """Its options come with each update, so whoever calls it owns the schedules."""
+
+    _COUNTS: tuple[str, ...] = ()
+    """The attributes that are saved."""
+
+    def __init__(
+        self, model: AnyModel, recorder: Recorder, optimisers: dict[str, Optimiser], seed: int
+    ) -> None:
+        self.model = model
+        self.recorder = recorder
+        self.buffer = recorder.buffer
+        self.optimisers = optimisers
+        """By their keys in the saved state."""
+        self._rng = np.random.default_rng([seed, 1])
+
+    def actor(self, model: AnyModel, greedy: bool = False) -> Actor:
+        """Plays the model, or a copy of it, into the recorder."""
+        return Actor(
+            model,
+            None if greedy else self._rng,
+            recorder=self.recorder,
+            with_log_probs="ActionProb" in self.recorder.held,
+        )
+
+    def clear(self) -> None:
+        self.buffer.clear_data()
+
+    def state(self, **counts: object) -> State:
+        """`counts` are the caller's own."""
+        model = self.model.state()
+        optimisers = {key: optimiser.state() for key, optimiser in self.optimisers.items()}
+        # A loss is taken before its step, so the last step may have diverged unseen.
+        if not all(map(_is_finite, (model["parameters"], *optimisers.values()))):
+            raise DivergedError
+        return optimisers | {
+            "model": model,
+            "recorder": self.recorder.state(),
+            "random": self._rng.bit_generator.state,
+            "counts": counts | {name.lstrip("_"): getattr(self, name) for name in self._COUNTS},
+        }
+
+    def load_state(self, state: State) -> None:
+        self.model.check_state(state["model"])
+        if not state["counts"].keys() >= {name.lstrip("_") for name in self._COUNTS}:
+            raise InputError("This state was saved by another kind of trainer.")
+        for key, optimiser in self.optimisers.items():
+            storage.check_arrays(state[key], optimiser.state(), "optimiser's arrays")
+        self.model.load_state(state["model"])
+        for key, optimiser in self.optimisers.items():
+            optimiser.load_state(state[key])
+        self.recorder.load_state(state["recorder"])
+        self._rng.bit_generator.state = state["random"]
+        for name in self._COUNTS:
+            setattr(self, name, state["counts"][name.lstrip("_")])
+
+
+def _is_finite(arrays: NamedArrays) -> bool:
+    return all(np.isfinite(array).all() for array in arrays.values())

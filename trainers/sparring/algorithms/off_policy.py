@@ -1,0 +1,150 @@
+"""What algorithms with a replay share: a round of updates is one task."""
+
+from abc import ABC, abstractmethod
+from typing import Any, Generic, NamedTuple, TypeVar
+
+import numpy as np
+
+from sparring.algorithms.base import Algorithm, AnyModel, Metrics, Update
+from sparring.contract import Bools, Floats, Ints, Observations
+from sparring.experience.replay import Replay, allowing_final_choices, transition_batch
+from sparring.graph.batch import Batch
+from sparring.graph.steps import Minimise, Optimiser, Step
+from sparring.native.tasks import Task, in_order, repeated
+from sparring.storage import State
+
+Options = TypeVar("Options", bound=tuple[Any, ...])
+
+
+class Transitions(NamedTuple):
+    before: Observations
+    actions: Floats
+    rewards: Floats
+    terminated: Bools
+    after: Observations
+
+
+class Plan(NamedTuple):
+    """One update. `before` and `after` draw the random numbers that it, or the next, needs."""
+
+    steps: list[Step]
+    before: Task
+    after: Task
+
+
+class OffPolicy(Algorithm[AnyModel], ABC, Generic[AnyModel, Options]):
+    """Its options have a `discount`, an `n_step` and a `priority_correction`."""
+
+    _COUNTS: tuple[str, ...] = ("training_count", "_normalised")
+
+    def __init__(
+        self, model: AnyModel, replay: Replay, optimisers: dict[str, Optimiser], seed: int
+    ) -> None:
+        super().__init__(model, replay.recorder, optimisers, seed)
+        self.replay = replay
+        self.training_count = 0
+        self._normalised = 0
+        """The normaliser has seen the rows before this number."""
+        self._options: Options | None = None
+        self._arranged_for: object = None
+        self._capacity = 0
+        self._times: Ints = np.zeros(1, np.int64)
+
+    @abstractmethod
+    def _plan(self, batch: Batch, options: Options) -> Plan:
+        """From a `transition_batch`. It leaves each row's TD error in the column Error."""
+
+    @abstractmethod
+    def _apply(self, options: Options) -> object:
+        """Set the graph's variables. Gives those options that change the plan itself."""
+
+    @abstractmethod
+    def _measure(self, options: Options, given: Transitions | None) -> int:
+        """Update any statistics that are due. Gives the number of steps until more are."""
+
+    def _after_steps(self, options: Options) -> None:
+        pass
+
+    def update(self, options: Options, batch_size: int, steps: int = 1) -> Metrics:
+        """Each step is on transitions drawn with replacement."""
+        self._ready(options, batch_size)
+        left, parts = steps, []
+        while left:
+            self._times[0] = count = min(left, self._measure(options, None))
+            self._round()
+            parts.append((count, self._finish(options, count)))
+            left -= count
+        if len(parts) == 1:
+            return parts[0][1]
+        return {name: sum(n * each[name] for n, each in parts) / steps for name in parts[0][1]}
+
+    def prepare(self, options: Options, batch_size: int) -> Update:
+        """One step."""
+        self._ready(options, batch_size)
+        self._measure(options, None)
+        in_order([self._sampling, self._before, self._after])()
+
+        def update() -> Metrics:
+            in_order([self._learning, self._prioritising])()
+            return self._finish(options, 1)
+
+        return update
+
+    def update_given(self, options: Any, given: Transitions) -> Metrics:
+        """One step on transitions from elsewhere."""
+        rows = len(given.rewards)
+        self._ready(options, rows)
+        self.model.update_input_statistics(given.before.vectors, [given.before.pixels])
+        self._measure(options, given)
+        batch, discounts = self.batch, ~given.terminated * options.discount
+        batch.fill_observations(given.before)
+        batch.fill_observations(given.after, "Next")
+        batch.fill(rows, Action=given.actions, Return=given.rewards, Discount=discounts)
+        batch.fill(rows, Weight=np.ones(rows))
+        final_choices = allowing_final_choices(batch, self.model.spec)
+        in_order([final_choices, self._before, self._learning, self._after])()
+        return self._finish(options, 1)
+
+    def state(self, **counts: object) -> State:
+        priorities = self.replay.priorities
+        return super().state(**counts) | {"priorities": priorities and priorities.state()}
+
+    def load_state(self, state: State) -> None:
+        super().load_state(state)
+        if self.replay.priorities:
+            self.replay.priorities.load_state(state["priorities"])
+
+    def _update_input_statistics(self) -> None:
+        new, self._normalised = self.buffer.places(self._normalised), self.buffer.added
+        images = self.recorder.image_blocks(new)
+        self.model.update_input_statistics(self.buffer.columns["State"][new], images)
+
+    def _ready(self, options: Any, rows: int) -> None:
+        if options != self._options:
+            self._options, self._structure = options, self._apply(options)
+            self.replay.set_window(options.n_step, options.discount)
+            if self.replay.priorities:
+                self.replay.priorities.set_correction(options.priority_correction)
+        wanted = self._structure, self.recorder.generation
+        if wanted != self._arranged_for or rows > self._capacity:
+            self._arrange(options, max(rows, self._capacity))
+            self._arranged_for = wanted
+        self.batch.count[0] = rows
+        self.replay.refresh()
+
+    def _arrange(self, options: Options, capacity: int) -> None:
+        self.batch, self._capacity = transition_batch(self.model.spec, capacity), capacity
+        steps, self._before, self._after = self._plan(self.batch, options)
+        self._means = [step.means for step in steps if isinstance(step, Minimise)]
+        self._sampling, self._prioritising = self.replay.tasks(self.batch, self._rng)
+        self._learning = self.model.engine.task(self.batch, *steps)
+        update = [self._sampling, self._before, self._learning, self._prioritising, self._after]
+        self._round = repeated(self._times, in_order(update))
+
+    def _finish(self, options: Options, steps: int) -> Metrics:
+        metrics: Metrics = {}
+        for means in self._means:
+            metrics |= means.take(steps)
+        self.training_count += steps
+        self._after_steps(options)
+        return metrics

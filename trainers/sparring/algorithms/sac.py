@@ -1,0 +1,151 @@
+"""Soft actor-critic (Haarnoja et al. 2018b), for discrete actions too (Christodoulou 2019).
+
+The continuous values together have one temperature, and each branch has its own.
+"""
+
+import math
+from typing import NamedTuple
+
+from sparring import storage
+from sparring.algorithms.off_policy import OffPolicy, Plan, Transitions
+from sparring.experience.replay import Replay
+from sparring.graph import values as v
+from sparring.graph.batch import Batch, float_columns
+from sparring.graph.distributions import SquashedGaussian, by_branch, value_of
+from sparring.graph.layers import parameter
+from sparring.graph.networks import Inputs, Towers
+from sparring.graph.steps import Blend, Means, Minimise, Optimiser, UpdateRule
+from sparring.graph.values import Value, Variable
+from sparring.models.sac_model import SACModel
+from sparring.native.draws import normals
+from sparring.native.tasks import in_order
+from sparring.storage import State
+
+_CRITICS = ("critic1", "critic2")
+_MEASURE_INPUTS_EVERY = 100
+_DISCRETE_ENTROPY_SHARE = 0.2
+"""A branch's target entropy, as a share of the most that its allowed choices can have."""
+
+
+class SACOptions(NamedTuple):
+    learning_rate: float
+    max_grad_norm: float
+    discount: float
+    n_step: int
+    priority_correction: float
+    tau: float
+    learn_temperature: bool
+
+
+class SAC(OffPolicy[SACModel, SACOptions]):
+    def __init__(self, model: SACModel, rule: UpdateRule, replay: Replay, seed: int) -> None:
+        self._critic_optimiser = Optimiser(rule, model.weights, *_CRITICS)
+        self._actor_optimiser = Optimiser(rule, model.weights, "actor", "log_temperature")
+        optimisers = {
+            "optimiser": self._actor_optimiser,
+            "critic_optimiser": self._critic_optimiser,
+        }
+        super().__init__(model, replay, optimisers, seed)
+        self.target = model.weights.zeros_like(self._critic_optimiser.names)
+        self.reset_target()
+        self._tau, self._temperature_learns = Variable(), Variable()
+
+    def reset_target(self) -> None:
+        self.target.write(self.model.parameters())
+
+    def set_temperature(self, temperature: float) -> None:
+        parameters = self.model.parameters()
+        parameters["log_temperature"][:] = math.log(temperature)
+        self.model.weights.write(parameters)
+
+    def _plan(self, batch: Batch, options: SACOptions) -> Plan:
+        model, spec, size = self.model, self.model.spec, self.model.spec.continuous
+        batch.add(float_columns(Normals=2 * size))
+        now, after = model.read(batch), model.read(batch, "Next")
+        online, target = (Towers(model.architecture, each) for each in (model.weights, self.target))
+        log_temperatures = parameter(
+            model.weights, "log_temperature", bool(size) + len(spec.branches)
+        )
+        temperatures = v.stop_gradient(v.exp(log_temperatures))
+
+        # The critics learn the soft Bellman equation.
+        next_q, next_entropies = self._fresh_action(target, after, batch["Normals"][:size])
+        next_value = next_q + v.total(temperatures * next_entropies)
+        td_target = v.stop_gradient(batch["Return"] + batch["Discount"] * next_value)
+        action = batch["Action"]
+        taken = [
+            online(name, now, action[:size] * (1 / spec.span) if size else None)
+            for name in _CRITICS
+        ]
+        if spec.branches:
+            taken = [value_of(action[size:], by_branch(spec, each)) for each in taken]
+        errors = [q - td_target for q in taken]
+        q1_loss, q2_loss = (0.5 * batch["Weight"] * v.square(error) for error in errors)
+        critic_loss = q1_loss + q2_loss
+        critic_metrics = Means(loss=critic_loss, q1_loss=q1_loss, q2_loss=q2_loss)
+        priorities = {"Error": 0.5 * (abs(errors[0]) + abs(errors[1]))}
+
+        # The actor climbs their estimate, and each temperature steers an entropy to its target.
+        q, entropies = self._fresh_action(online, now, batch["Normals"][size:])
+        soft_value = q + v.total(temperatures * entropies)
+        surplus = v.stop_gradient(entropies - self._target_entropies(now))
+        temperature_loss = self._temperature_learns * v.total(log_temperatures * surplus)
+        named = {"continuous_temperature": temperatures[:1]} if size else {}
+        if spec.branches:
+            named["discrete_temperature"] = v.mean(temperatures[bool(size) :])
+        actor_metrics = Means(
+            policy_loss=-soft_value, entropy=v.total(entropies), value_estimate=soft_value, **named
+        )
+
+        return Plan(
+            [
+                Minimise(critic_loss, self._critic_optimiser, critic_metrics, priorities),
+                Minimise(temperature_loss - soft_value, self._actor_optimiser, actor_metrics),
+                Blend(self.target, model.weights, self._critic_optimiser.names, self._tau),
+            ],
+            before=normals(self._rng, batch.arrays["Normals"], batch.count, 2 * size),
+            after=in_order([]),
+        )
+
+    def _fresh_action(self, critics: Towers, inputs: Inputs, noise: Value) -> tuple[Value, Value]:
+        """The lower of the critics' values for the policy's action, and its parts' entropies.
+
+        Continuous values are drawn. Over choices, the expectation is exact.
+        """
+        spec, policy = self.model.spec, self.model.policy(inputs)
+        drawn, entropies = None, [branch.entropy() for branch in policy.branches]
+        if isinstance(policy.continuous, SquashedGaussian):
+            drawn, log_prob = policy.continuous.unit_sample(noise)
+            entropies.insert(0, -log_prob)
+        q_values = [critics(name, inputs, drawn) for name in _CRITICS]
+        if spec.branches:
+            probs = v.concatenate([branch.probs for branch in policy.branches])
+            q_values = [v.total(probs * q) * (1 / len(spec.branches)) for q in q_values]
+        return v.minimum(*q_values), v.concatenate(entropies)
+
+    def _target_entropies(self, inputs: Inputs) -> Value:
+        spec = self.model.spec
+        targets = [v.constant(-spec.continuous)] if spec.continuous else []
+        for allowed in by_branch(spec, inputs.mask) if inputs.mask else ():
+            targets.append(_DISCRETE_ENTROPY_SHARE * v.log(v.total(allowed)))
+        return v.concatenate(targets)
+
+    def state(self, **counts: object) -> State:
+        return super().state(**counts) | {"target_critics": self.target.read()}
+
+    def load_state(self, state: State) -> None:
+        super().load_state(state)
+        storage.check_arrays(state["target_critics"], self.target.read(), "target critics")
+        self.target.write(state["target_critics"])
+
+    def _apply(self, options: SACOptions) -> None:
+        for optimiser in self.optimisers.values():
+            optimiser.set(options.learning_rate, options.max_grad_norm)
+        self._tau.set(options.tau)
+        self._temperature_learns.set(options.learn_temperature)
+
+    def _measure(self, options: SACOptions, given: Transitions | None) -> int:
+        since = self.training_count % _MEASURE_INPUTS_EVERY
+        if not since and not given:
+            self._update_input_statistics()
+        return _MEASURE_INPUTS_EVERY - since

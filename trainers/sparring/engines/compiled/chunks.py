@@ -1,0 +1,121 @@
+"""Kernels that cut a batch into chunks, and move a chunk's values in and out."""
+
+from sparring.native.compiling import routine
+from sparring.native.simd import at, load, store
+from sparring.native.target import LANES
+from sparring.native.tasks import BytePointer, DoublePointer, FloatPointer, IntPointer, kernel, run
+
+ROWS, SPAN, START, POSITION = range(4)
+"""Fields of `chunk`: its rows, a line's length, its place in the order, and a convolution's."""
+
+
+@routine
+def padded(count: int) -> int:
+    return -(-count // LANES) * LANES
+
+
+@kernel
+def for_each_chunk(
+    chunk: IntPointer,
+    row_share: FloatPointer,
+    first: IntPointer,
+    count: IntPointer,
+    most_rows: int,
+    one_by_one: int,
+    body: IntPointer,
+) -> int:
+    """Up to `one_by_one` rows are faster apart than in registers that are mostly padding."""
+    total = count[0]
+    apart = total <= one_by_one
+    size = 1 if apart else most_rows
+    row_share[0] = 1 / max(total, 1)
+    for start in range(0, total, size):
+        rows = min(size, total - start)
+        chunk[ROWS], chunk[SPAN], chunk[START] = (
+            rows,
+            1 if apart else padded(rows),
+            first[0] + start,
+        )
+        run(body)
+    return 0
+
+
+@kernel
+def read_floats(
+    chunk: IntPointer,
+    result: FloatPointer,
+    size: int,
+    column: FloatPointer,
+    width: int,
+    order: IntPointer,
+) -> int:
+    span, indices = chunk[SPAN], at(order, chunk[START])
+    for line in range(size):
+        for row in range(chunk[ROWS]):
+            result[line * span + row] = column[indices[row] * width + line]
+    return 0
+
+
+@kernel
+def read_bytes(
+    chunk: IntPointer,
+    result: FloatPointer,
+    size: int,
+    column: BytePointer,
+    width: int,
+    order: IntPointer,
+    divisor: int,
+) -> int:
+    span, indices = chunk[SPAN], at(order, chunk[START])
+    for line in range(size):
+        for row in range(chunk[ROWS]):
+            result[line * span + row] = column[indices[row] * width + line]
+    for i in range(0, size * span * (divisor > 1), LANES):
+        store(result, i, load(result, i) / divisor)
+    return 0
+
+
+@kernel
+def write_floats(
+    chunk: IntPointer, value: FloatPointer, size: int, column: FloatPointer, order: IntPointer
+) -> int:
+    span, indices = chunk[SPAN], at(order, chunk[START])
+    for row in range(chunk[ROWS]):
+        for line in range(size):
+            column[indices[row] * size + line] = value[line * span + row]
+    return 0
+
+
+@routine
+def sum_of_rows(chunk: IntPointer, line: FloatPointer) -> float:
+    total = 0.0
+    for row in range(chunk[ROWS]):
+        total += line[row]
+    return total
+
+
+@kernel
+def add_to_mean(
+    chunk: IntPointer, value: FloatPointer, mean: DoublePointer, count: IntPointer
+) -> int:
+    mean[0] += sum_of_rows(chunk, value) / count[0]
+    return 0
+
+
+@kernel
+def spread(chunk: IntPointer, result: FloatPointer, size: int, numbers: FloatPointer) -> int:
+    """The same numbers for every row."""
+    span = chunk[SPAN]
+    for line in range(size):
+        for i in range(0, span, LANES):
+            store(result, line * span + i, numbers[line])
+    return 0
+
+
+@kernel
+def spread_gradient(
+    chunk: IntPointer, gradients: FloatPointer, size: int, gradient: FloatPointer
+) -> int:
+    for line in range(size):
+        gradients[line] += sum_of_rows(chunk, at(gradient, line * chunk[SPAN]))
+    return 0

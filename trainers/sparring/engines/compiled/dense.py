@@ -1,0 +1,112 @@
+"""Kernels for a layer. Its weight has a row of `stride` numbers for each input."""
+
+from sparring.engines.compiled.chunks import ROWS, SPAN, sum_of_rows
+from sparring.engines.compiled.matrices import (
+    multiply,
+    multiply_from_column,
+    multiply_one_row,
+    transpose_square,
+)
+from sparring.native.simd import at, if_less, load, spread, store, sum_lanes
+from sparring.native.target import LANES
+from sparring.native.tasks import FloatPointer, IntPointer, kernel
+
+
+@kernel
+def product(
+    chunk: IntPointer,
+    result: FloatPointer,
+    outputs: int,
+    x: FloatPointer,
+    inputs: int,
+    weight: FloatPointer,
+    output_step: int,
+    input_step: int,
+    bias: FloatPointer,
+) -> int:
+    """With the steps exchanged and no bias, it takes a gradient back through the layer."""
+    span = chunk[SPAN]
+    if span == 1:
+        multiply_one_row(result, bias, x, 0, 1, weight, 1, inputs, input_step)
+    elif output_step == 1:
+        multiply_from_column(result, bias, weight, 1, input_step, x, outputs, inputs, span)
+    else:
+        multiply_from_column(result, bias, weight, output_step, 1, x, outputs, inputs, span)
+    return 0
+
+
+@kernel
+def add_layer_gradients(
+    chunk: IntPointer,
+    weight: FloatPointer,
+    bias: FloatPointer,
+    stride: int,
+    x: FloatPointer,
+    inputs: int,
+    gradient: FloatPointer,
+    outputs: int,
+    transposed: FloatPointer,
+) -> int:
+    rows, span = chunk[ROWS], chunk[SPAN]
+    for line in range(0, stride, LANES):
+        for row in range(0, span, LANES):
+            source = at(gradient, min(line, outputs - 1) * span + row)
+            transpose_square(
+                at(transposed, row * stride + line), stride, source, span, outputs - line
+            )
+        sums = load(bias, line)
+        for row in range(rows):
+            sums = sums + load(transposed, row * stride + line)
+        store(bias, line, sums)
+    multiply(weight, weight, x, span, 1, transposed, inputs, rows, stride)
+    return 0
+
+
+@kernel
+def add_noise(
+    result: FloatPointer,
+    start: FloatPointer,
+    scaled: FloatPointer,
+    stride: int,
+    row_noise: FloatPointer,
+    rows: int,
+    column_noise: FloatPointer,
+    columns: int,
+) -> int:
+    """start + scaled * outer(row_noise, column_noise): noisy weights, or the sigmas' gradients."""
+    for row in range(rows):
+        first, noise = row * stride, row_noise[row]
+        for column in range(columns):
+            i = first + column
+            result[i] = start[i] + scaled[i] * (column_noise[column] * noise)
+    return 0
+
+
+@kernel
+def mean_magnitude(
+    result: FloatPointer, numbers: FloatPointer, padded_count: int, count: int
+) -> int:
+    sums = spread(0.0)
+    for i in range(0, padded_count, LANES):
+        x = load(numbers, i)
+        sums = sums + if_less(x, 0.0, 0.0 - x, x)
+    result[0] = sum_lanes(sums) / count
+    return 0
+
+
+@kernel
+def add_magnitude_gradients(
+    chunk: IntPointer,
+    gradients: FloatPointer,
+    gradient: FloatPointer,
+    numbers: FloatPointer,
+    padded_count: int,
+    count: int,
+) -> int:
+    share = sum_of_rows(chunk, gradient) / count
+    for i in range(0, padded_count, LANES):
+        x = load(numbers, i)
+        store(
+            gradients, i, load(gradients, i) + if_less(0.0, x, share, if_less(x, 0.0, -share, 0.0))
+        )
+    return 0

@@ -1,0 +1,137 @@
+"""Kernels that treat every number alike, a register at a time. The result may be an operand."""
+
+import math
+
+from sparring.engines.compiled.chunks import SPAN
+from sparring.native.compiling import routine
+from sparring.native.simd import (
+    Lanes,
+    if_less,
+    keep_nan,
+    load,
+    logarithm,
+    low_bits_as_exponent,
+    store,
+)
+from sparring.native.target import LANES
+from sparring.native.tasks import FloatPointer, IntPointer, kernel
+
+ARITHMETIC = (
+    *("add", "subtract", "multiply", "divide", "minimum", "maximum"),
+    *("less", "where", "masked", "exp", "log"),
+)
+_ADD, _SUBTRACT, _MULTIPLY, _DIVIDE, _MINIMUM, _MAXIMUM, _LESS, _WHERE, _MASKED, _EXP, _ = range(11)
+
+ACTIVATIONS = ("relu", "tanh", "swish", "relu_gradient", "tanh_gradient", "swish_gradient")
+_RELU, _TANH, _SWISH, _RELU_GRADIENT, _TANH_GRADIENT, _ = range(6)
+
+_LN2 = math.log(2)
+_LIMIT = 80.0
+"""exp of this is still a normal float32."""
+_ROUNDER = 1.5 * 2**23 + 127
+"""Adding this rounds a float32 to a whole number n, and leaves 2ⁿ's exponent in the low bits."""
+
+
+@routine
+def _exponential_parts(x: Lanes) -> tuple[Lanes, Lanes]:
+    """exp(x) = power + power * fraction, in parts so that exp(x) - 1 stays exact near 0."""
+    x = if_less(x, _LIMIT, x, _LIMIT)
+    x = if_less(-_LIMIT, x, x, -_LIMIT)
+    rounded = x * (1 / _LN2) + _ROUNDER
+    r = x - (rounded - _ROUNDER) * _LN2
+    series = 1 / 2 + r * (1 / 6 + r * (1 / 24 + r * (1 / 120 + r * (1 / 720))))
+    return low_bits_as_exponent(rounded), r + r * r * series
+
+
+@routine
+def exponential(x: Lanes) -> Lanes:
+    power, fraction = _exponential_parts(x)
+    return if_less(x, -_LIMIT, 0.0, if_less(x, _LIMIT, power * fraction + power, x * math.inf))
+
+
+@routine
+def _sigmoid(x: Lanes) -> Lanes:
+    power, fraction = _exponential_parts(0.0 - x)
+    return 1.0 / (power * fraction + (power + 1.0))
+
+
+@kernel
+def arithmetic(
+    chunk: IntPointer,
+    result: FloatPointer,
+    size: int,
+    kind: int,
+    first: FloatPointer,
+    second: FloatPointer,
+    third: FloatPointer,
+) -> int:
+    for i in range(0, size * chunk[SPAN], LANES):
+        x, y = load(first, i), load(second, i)
+        if kind == _ADD:
+            z = x + y
+        elif kind == _SUBTRACT:
+            z = x - y
+        elif kind == _MULTIPLY:
+            z = x * y
+        elif kind == _DIVIDE:
+            z = x / y
+        elif kind == _MINIMUM:
+            z = keep_nan(y, if_less(y, x, y, x))
+        elif kind == _MAXIMUM:
+            z = keep_nan(y, if_less(x, y, y, x))
+        elif kind == _LESS:
+            z = if_less(x, y, 1.0, 0.0)
+        elif kind == _WHERE:
+            z = if_less(0.0, x, y, load(third, i))
+        elif kind == _MASKED:
+            z = if_less(0.0, y, x, -math.inf)
+        elif kind == _EXP:
+            z = exponential(x)
+        else:
+            z = logarithm(x)
+        store(result, i, z)
+    return 0
+
+
+@kernel
+def activation(
+    chunk: IntPointer,
+    result: FloatPointer,
+    size: int,
+    kind: int,
+    values: FloatPointer,
+    gradient: FloatPointer,
+) -> int:
+    """Adding x * 0 turns what is not finite into NaN, where it would have saturated.
+
+    For a gradient, `values` are the activation's results, or with Swish its operands.
+    """
+    count = size * chunk[SPAN]
+    if kind == _RELU:
+        for i in range(0, count, LANES):
+            x = load(values, i)
+            store(result, i, x * 0.0 + if_less(0.0, x, x, 0.0))
+    elif kind == _TANH:
+        for i in range(0, count, LANES):
+            x = load(values, i)
+            power, fraction = _exponential_parts(x + x)
+            less_one = power * fraction + (power - 1.0)
+            store(result, i, x * 0.0 + less_one / (less_one + 2.0))
+    elif kind == _SWISH:
+        for i in range(0, count, LANES):
+            x = load(values, i)
+            store(result, i, x * 0.0 + x * _sigmoid(x))
+    elif kind == _RELU_GRADIENT:
+        for i in range(0, count, LANES):
+            y = load(values, i)
+            store(result, i, if_less(0.0, y, load(gradient, i), y))
+    elif kind == _TANH_GRADIENT:
+        for i in range(0, count, LANES):
+            y = load(values, i)
+            store(result, i, load(gradient, i) * (1.0 - y * y))
+    else:
+        for i in range(0, count, LANES):
+            x = load(values, i)
+            sigmoid = _sigmoid(x)
+            store(result, i, load(gradient, i) * (sigmoid + x * sigmoid * (1.0 - sigmoid)))
+    return 0

@@ -1,0 +1,84 @@
+"""Reverse-mode differentiation: a rule for each operation, which adds more nodes to the graph."""
+
+from collections.abc import Callable, Sequence
+from typing import TypeAlias
+
+from sparring.graph.layers import needing_gradients, trained_parameters
+from sparring.graph.steps import Optimiser
+from sparring.graph.values import (
+    Value,
+    concatenate,
+    constant,
+    elementwise,
+    exp,
+    less,
+    repeat,
+    reshape,
+    total,
+    where,
+)
+
+_Rule: TypeAlias = Callable[..., Sequence[Value | None]]
+"""From the gradient g of a result y, then y and its operands, to the operands' gradients."""
+
+
+def _chosen(g: Value, takes_second: Value) -> tuple[Value, Value]:
+    return where(takes_second, 0.0, g), where(takes_second, g, 0.0)
+
+
+def _slice(g: Value, y: Value, x: Value) -> list[Value]:
+    before, after = constant(0, [y.detail]), constant(0, [x.size - y.detail - y.size])
+    return [reshape(concatenate([part for part in (before, g, after) if part.size]), x.shape)]
+
+
+def _concatenate(g: Value, y: Value, *parts: Value) -> list[Value]:
+    flat, starts = reshape(g, [g.size]), [sum(p.size for p in parts[:i]) for i in range(len(parts))]
+    return [
+        reshape(flat[s : s + part.size], part.shape) for s, part in zip(starts, parts, strict=True)
+    ]
+
+
+_RULES: dict[str, _Rule] = {
+    "add": lambda g, y, a, b: (g, g),
+    "subtract": lambda g, y, a, b: (g, -g),
+    "multiply": lambda g, y, a, b: (g * b, g * a),
+    "divide": lambda g, y, a, b: (g / b, -g * y / b),
+    "minimum": lambda g, y, a, b: _chosen(g, less(b, a)),
+    "maximum": lambda g, y, a, b: _chosen(g, less(a, b)),
+    "where": lambda g, y, condition, a, b: (None, *reversed(_chosen(g, condition))),
+    "masked": lambda g, y, x, allowed: (where(allowed, g, 0.0), None),
+    "exp": lambda g, y, x: [g * y],
+    "log": lambda g, y, x: [g / x],
+    "relu": lambda g, y, x: [elementwise("relu_gradient", y, g)],
+    "tanh": lambda g, y, x: [elementwise("tanh_gradient", y, g)],
+    "swish": lambda g, y, x: [elementwise("swish_gradient", x, g)],
+    "repeat": lambda g, y, x: [reshape(total(g), x.shape)],
+    "total": lambda g, y, x: [repeat(g, x.shape)],
+    "reshape": lambda g, y, x: [reshape(g, x.shape)],
+    "slice": _slice,
+    "concatenate": _concatenate,
+    "log_softmax": lambda g, y, x: [g - exp(y) * total(g)],
+    "dense": lambda g, y, x: [Value("dense_gradient", [g], x.shape, y.detail)],
+    "convolution": lambda g, y, x: [Value("convolution_gradient", [g], x.shape, y.detail)],
+    "max_pool": lambda g, y, x: [Value("max_pool_gradient", [x, y, g], x.shape, y.detail)],
+    "parameter": lambda g, y: [],
+    "mean_magnitude": lambda g, y: [],
+}
+
+
+def differentiate(loss: Value, seed: Value, optimiser: Optimiser) -> list[Value]:
+    """Nodes without a result, each of which adds to the gradients of some parameters."""
+    weights, names = optimiser.weights, set(optimiser.names)
+    values = needing_gradients(loss, weights, names)
+    needed, gradients, additions = set(values), {loss: seed}, []
+    for value in reversed(values):
+        if (gradient := gradients.get(value)) is None:
+            continue
+        if trained_parameters(value, weights, names):
+            operands = [gradient, *value.operands]
+            additions.append(Value(f"learn_{value.operation}", operands, [0], value.detail))
+        shares = _RULES[value.operation](gradient, value, *value.operands)
+        for operand, share in zip(value.operands, shares, strict=True):
+            if share is not None and operand in needed:
+                gradients[operand] = gradients[operand] + share if operand in gradients else share
+    return additions

@@ -1,0 +1,130 @@
+"""Kernels that work across the lines of a value.
+
+An unpadded row's lines overlap in a register, so each kernel writes them once, in rising order.
+"""
+
+import math
+
+from sparring.engines.compiled.chunks import SPAN
+from sparring.engines.compiled.elementwise import exponential
+from sparring.native.compiling import routine
+from sparring.native.simd import Lanes, at, if_less, keep_nan, load, logarithm, spread, store
+from sparring.native.target import LANES
+from sparring.native.tasks import FloatPointer, IntPointer, kernel
+
+
+@routine
+def copy_line(target: FloatPointer, source: FloatPointer, span: int) -> None:
+    for i in range(0, span, LANES):
+        store(target, i, load(source, i))
+
+
+@kernel
+def copy_lines(
+    chunk: IntPointer,
+    result: FloatPointer,
+    result_line: int,
+    count: int,
+    source: FloatPointer,
+    source_line: int,
+    step: int,
+) -> int:
+    """With a `step` of 0, one line is repeated."""
+    span = chunk[SPAN]
+    for line in range(count):
+        target = at(result, (result_line + line) * span)
+        copy_line(target, at(source, (source_line + line * step) * span), span)
+    return 0
+
+
+@kernel
+def total(chunk: IntPointer, result: FloatPointer, x: FloatPointer, size: int) -> int:
+    span = chunk[SPAN]
+    for i in range(0, span, LANES):
+        sums = spread(0.0)
+        for line in range(size):
+            sums = sums + load(x, line * span + i)
+        store(result, i, sums)
+    return 0
+
+
+@routine
+def _highest(x: FloatPointer, size: int, span: int) -> tuple[Lanes, Lanes]:
+    """And the first line that has it."""
+    highest, best = load(x, 0), spread(0.0)
+    for line in range(1, size):
+        score = load(x, line * span)
+        highest, best = if_less(highest, score, score, highest), if_less(highest, score, line, best)
+    return highest, best
+
+
+@routine
+def _sum_of_odds(x: FloatPointer, size: int, span: int, highest: Lanes) -> Lanes:
+    sums = spread(0.0)
+    for line in range(size):
+        sums = sums + exponential(load(x, line * span) - highest)
+    return sums
+
+
+@kernel
+def log_softmax(chunk: IntPointer, result: FloatPointer, x: FloatPointer, size: int) -> int:
+    span = chunk[SPAN]
+    for i in range(0, span, LANES):
+        highest, _ = _highest(at(x, i), size, span)
+        log_sum = logarithm(_sum_of_odds(at(x, i), size, span, highest))
+        for line in range(size):
+            store(result, line * span + i, load(x, line * span + i) - highest - log_sum)
+    return 0
+
+
+@kernel
+def choose(
+    chunk: IntPointer,
+    result: FloatPointer,
+    x: FloatPointer,
+    size: int,
+    uniform: FloatPointer,
+    draws: int,
+) -> int:
+    """A draw that rounding takes past the last choice falls on the likeliest."""
+    span = chunk[SPAN]
+    for i in range(0, span, LANES):
+        highest, chosen = _highest(at(x, i), size, span)
+        if draws:
+            left = load(uniform, i) * _sum_of_odds(at(x, i), size, span, highest)
+            for line in range(size):
+                left = left - exponential(load(x, line * span + i) - highest)
+                chosen, left = if_less(left, 0.0, line, chosen), if_less(left, 0.0, math.inf, left)
+        store(result, i, chosen)
+    return 0
+
+
+@kernel
+def one_hot(chunk: IntPointer, result: FloatPointer, choice: FloatPointer, size: int) -> int:
+    span = chunk[SPAN]
+    for line in range(size):
+        for i in range(0, span, LANES):
+            gap = load(choice, i) - line
+            store(result, line * span + i, if_less(gap * gap, 0.25, 1.0, 0.0))
+    return 0
+
+
+@kernel
+def normalise(
+    chunk: IntPointer,
+    result: FloatPointer,
+    x: FloatPointer,
+    size: int,
+    shift: FloatPointer,
+    scale: FloatPointer,
+    limit: FloatPointer,
+    indices: IntPointer,
+) -> int:
+    span = chunk[SPAN]
+    for line in range(size):
+        own = indices[line]
+        high = limit[own]
+        for i in range(line * span, (line + 1) * span, LANES):
+            y = (load(x, i) - shift[own]) * scale[own]
+            store(result, i, keep_nan(y, if_less(y, high, if_less(-high, y, y, -high), high)))
+    return 0

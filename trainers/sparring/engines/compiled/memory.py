@@ -1,0 +1,64 @@
+"""Where a chunk's values lie. A value that is no longer needed leaves its room to the next."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from sparring.engines.compiled.elementwise import ACTIVATIONS, ARITHMETIC
+from sparring.engines.compiled.weights import aligned_zeros
+from sparring.graph.values import Value
+from sparring.native.target import LANES
+from sparring.native.tasks import Offset
+
+ALIASES = ("reshape", "stop_gradient")
+_IN_PLACE = frozenset((*ARITHMETIC, *ACTIVATIONS))
+
+_ROWS = 64
+_FEWER_ROWS_BEYOND = 4096
+"""Lines. Beyond so many, a chunk of half the rows stays in the cache better."""
+
+
+def _owner(value: Value) -> Value:
+    return _owner(value.operands[0]) if value.operation in ALIASES else value
+
+
+class ChunkMemory:
+    def __init__(self, values: Sequence[Value], kept: Sequence[Value], most_rows: int) -> None:
+        """`values` are in order of use. Those that are `kept` last until the chunk's end."""
+        last_use = {_owner(operand): value for value in values for operand in value.operands}
+        lasting = {*map(_owner, kept)}
+        constants: dict[tuple[float, int], int] = {}
+        free: dict[int, list[int]] = defaultdict(list)
+        self._lines: dict[Value, int] = {}
+        used = 0
+
+        def take(size: int) -> int:
+            nonlocal used
+            used += size
+            return used - size
+
+        for value in values:
+            if value.operation == "constant":
+                key = value.detail, value.size
+                self._lines[value] = constants[key] = constants.get(key) or take(value.size)
+                lasting.add(value)
+            elif value.operation not in ALIASES:
+                owners = dict.fromkeys(map(_owner, value.operands))
+                dead = [each for each in owners if last_use[each] is value and each not in lasting]
+                if value.operation in _IN_PLACE and dead:
+                    self._lines[value] = self._lines[dead.pop()]
+                else:
+                    spare = free[value.size]
+                    self._lines[value] = spare.pop() if spare else take(value.size)
+                for each in dead:
+                    free[each.size].append(self._lines[each])
+
+        self.rows = min(_ROWS // (1 + (used > _FEWER_ROWS_BEYOND)), -(-most_rows // LANES) * LANES)
+        self._floats = aligned_zeros(used * self.rows)
+        for value in lasting:
+            if value.operation == "constant":
+                self._floats[self._lines[value] * self.rows :][: value.size * self.rows] = (
+                    value.detail
+                )
+
+    def __getitem__(self, value: Value) -> Offset:
+        return Offset(self._floats, self._lines[_owner(value)] * self.rows)

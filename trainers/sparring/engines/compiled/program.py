@@ -1,0 +1,269 @@
+"""One step's graph, as the kernels that compute it."""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from sparring.contract import Floats, Ints
+from sparring.engines.compiled import chunks, dense, elementwise, images, lines
+from sparring.engines.compiled.images import ADD, PUT, TAKE, Window
+from sparring.engines.compiled.memory import ALIASES, ChunkMemory
+from sparring.engines.compiled.weights import FlatWeights, aligned_zeros, row_stride
+from sparring.graph.batch import Batch
+from sparring.graph.layers import Layer
+from sparring.graph.values import Value, Variable, in_order_of_use
+from sparring.native.target import LANES
+from sparring.native.tasks import Offset, Task, in_order
+
+_ONE: Floats = np.ones(1, np.float32)
+
+
+class Program:
+    """The method `_<operation>` gives that operation's kernels, from its node and operands."""
+
+    def __init__(
+        self, batch: Batch, results: Sequence[Value], gradients: FlatWeights | None = None
+    ) -> None:
+        self.chunk: Ints = np.zeros(4, np.int64)
+        self._batch = batch
+        self._gradients: Any = gradients
+        self._values = in_order_of_use(results)
+        self.memory = ChunkMemory(self._values, results, batch.capacity)
+        self._before: list[Task] = []
+        self._after: list[Task] = []
+        self._noisy_weights: dict[tuple[int, str], FlatWeights] = {}
+        self._noisy_learners: set[str] = set()
+        self._scratches: dict[tuple[str, int], Floats] = {}
+
+    def task(self, row_share: Variable, endings: Iterable[Task]) -> Task:
+        """`endings` take each chunk's results."""
+        batch = self._batch
+        body = in_order(
+            [*(call for value in self._values for call in self._calls(value)), *endings]
+        )
+        one_by_one = 0 if self._gradients else LANES // 4
+        loop = chunks.for_each_chunk(
+            self.chunk,
+            row_share.detail,
+            batch.first,
+            batch.count,
+            self.memory.rows,
+            one_by_one,
+            body,
+        )
+        return in_order([*self._before, loop, *self._after])
+
+    def _calls(self, value: Value) -> Iterable[Task]:
+        name, memory = value.operation, self.memory
+        if name == "constant" or name in ALIASES:
+            return []
+        head, operands = (
+            (self.chunk, memory[value], value.size),
+            [memory[x] for x in value.operands],
+        )
+        if name in elementwise.ARITHMETIC:
+            kind = elementwise.ARITHMETIC.index(name)
+            return [elementwise.arithmetic(*head, kind, *(operands * 3)[:3])]
+        if name in elementwise.ACTIVATIONS:
+            kind = elementwise.ACTIVATIONS.index(name)
+            return [elementwise.activation(*head, kind, *(operands * 2)[:2])]
+        calls: Iterable[Task] = getattr(self, f"_{name}")(value, memory[value], *operands)
+        return calls
+
+    # Sources
+
+    def _input(self, y: Value, result: Offset) -> Iterator[Task]:
+        name, start = y.detail
+        array = self._batch.arrays[name]
+        arguments = self.chunk, result, y.size, Offset(array, start), array.shape[1]
+        if array.dtype == np.float32:
+            yield chunks.read_floats(*arguments, self._batch.order)
+        else:
+            yield chunks.read_bytes(
+                *arguments, self._batch.order, 1 if array.dtype == bool else 255
+            )
+
+    def _variable(self, y: Value, result: Offset) -> Iterator[Task]:
+        yield chunks.spread(self.chunk, result, y.size, y.detail)
+
+    def _parameter(self, y: Value, result: Offset) -> Iterator[Task]:
+        yield chunks.spread(self.chunk, result, y.size, y.detail.weights.at(*y.detail.names))
+
+    def _learn_parameter(self, y: Value, _: Offset, gradient: Offset) -> Iterator[Task]:
+        target = self._gradients.at(*y.detail.names)
+        yield chunks.spread_gradient(self.chunk, target, y.operands[0].size, gradient)
+
+    def _mean_magnitude(self, y: Value, result: Offset) -> Iterator[Task]:
+        mean = np.zeros(1, np.float32)
+        self._before.append(dense.mean_magnitude(mean, *_numbers(y)))
+        yield chunks.spread(self.chunk, result, 1, mean)
+
+    def _learn_mean_magnitude(self, y: Value, _: Offset, gradient: Offset) -> Iterator[Task]:
+        target = self._gradients.at(y.detail.names[0])
+        yield dense.add_magnitude_gradients(self.chunk, target, gradient, *_numbers(y))
+
+    # Across lines
+
+    def _repeat(self, y: Value, result: Offset, x: Offset) -> Iterator[Task]:
+        yield lines.copy_lines(self.chunk, result, 0, y.size, x, 0, 0)
+
+    def _slice(self, y: Value, result: Offset, x: Offset) -> Iterator[Task]:
+        yield lines.copy_lines(self.chunk, result, 0, y.size, x, y.detail, 1)
+
+    def _concatenate(self, y: Value, result: Offset, *parts: Offset) -> Iterator[Task]:
+        start = 0
+        for value, part in zip(y.operands, parts, strict=True):
+            yield lines.copy_lines(self.chunk, result, start, value.size, part, 0, 1)
+            start += value.size
+
+    def _total(self, y: Value, result: Offset, x: Offset) -> Iterator[Task]:
+        yield lines.total(self.chunk, result, x, y.operands[0].size)
+
+    def _log_softmax(self, y: Value, result: Offset, x: Offset) -> Iterator[Task]:
+        yield lines.log_softmax(self.chunk, result, x, y.size)
+
+    def _argmax(self, y: Value, result: Offset, x: Offset) -> Iterator[Task]:
+        yield lines.choose(self.chunk, result, x, y.operands[0].size, x, False)
+
+    def _draw(self, y: Value, result: Offset, x: Offset, uniform: Offset) -> Iterator[Task]:
+        yield lines.choose(self.chunk, result, x, y.operands[0].size, uniform, True)
+
+    def _one_hot(self, y: Value, result: Offset, choice: Offset) -> Iterator[Task]:
+        yield lines.one_hot(self.chunk, result, choice, y.size)
+
+    def _normalise(self, y: Value, result: Offset, x: Offset) -> Iterator[Task]:
+        own, indices = y.detail
+        yield lines.normalise(
+            self.chunk, result, x, y.size, own.shift, own.scale, own.limit, indices
+        )
+
+    # Layers. A convolution passes patches to the same three methods.
+
+    def _dense(self, y: Value, result: Any, x: Any) -> Iterator[Task]:
+        layer, (weight, bias) = y.detail, self._weight_and_bias(y.detail)
+        stride = row_stride(layer.outputs)
+        yield dense.product(
+            self.chunk, result, layer.outputs, x, layer.inputs, weight, 1, stride, bias
+        )
+
+    def _dense_gradient(self, y: Value, result: Any, gradient: Any) -> Iterator[Task]:
+        layer, (weight, _) = y.detail, self._weight_and_bias(y.detail)
+        stride, zeros = row_stride(layer.outputs), np.zeros(layer.inputs, np.float32)
+        yield dense.product(
+            self.chunk, result, layer.inputs, gradient, layer.outputs, weight, stride, 1, zeros
+        )
+
+    def _learn_dense(self, y: Value, _: Any, gradient: Any, x: Any) -> Iterator[Task]:
+        layer, stride = y.detail, row_stride(y.detail.outputs)
+        weight, bias, *sigmas = map(self._gradients.at, layer.names)
+        if sigmas and layer.names[0] not in self._noisy_learners:
+            self._noisy_learners.add(layer.names[0])
+            self._after += _with_noise(layer, sigmas, sigmas, (weight, bias))
+        transposed = self._scratch("transposed", stride)
+        yield dense.add_layer_gradients(
+            self.chunk, weight, bias, stride, x, layer.inputs, gradient, layer.outputs, transposed
+        )
+
+    def _convolution(self, y: Value, result: Offset, x: Offset) -> Iterator[Task]:
+        patch, outputs = self._patches(y.detail)
+        yield self._at_each_position(
+            y.shape,
+            self._move(patch, x, y.operands[0].shape, y.shape, y.detail, TAKE),
+            *self._dense(y, outputs, patch),
+            self._move(outputs, result, y.shape, y.shape, None, PUT),
+        )
+
+    def _convolution_gradient(self, y: Value, result: Offset, gradient: Offset) -> Iterator[Task]:
+        (patch, outputs), shape = self._patches(y.detail), y.operands[0].shape
+        yield images.clear(self.chunk, result, y.size)
+        yield self._at_each_position(
+            shape,
+            self._move(outputs, gradient, shape, shape, None, TAKE),
+            *self._dense_gradient(y, patch, outputs),
+            self._move(patch, result, y.shape, shape, y.detail, ADD),
+        )
+
+    def _learn_convolution(
+        self, y: Value, _: Offset, gradient: Offset, x: Offset
+    ) -> Iterator[Task]:
+        (patch, outputs), shape = self._patches(y.detail), y.operands[0].shape
+        yield self._at_each_position(
+            shape,
+            self._move(outputs, gradient, shape, shape, None, TAKE),
+            self._move(patch, x, y.operands[1].shape, shape, y.detail, TAKE),
+            *self._learn_dense(y, None, outputs, patch),
+        )
+
+    def _max_pool(self, y: Value, result: Offset, x: Offset) -> Iterator[Task]:
+        window = _window(y.operands[0].shape, y.shape, *y.detail)
+        yield images.max_pool(self.chunk, result, x, window)
+
+    def _max_pool_gradient(self, y: Value, result: Offset, *operands: Offset) -> Iterator[Task]:
+        window = _window(y.shape, y.operands[1].shape, *y.detail)
+        yield images.clear(self.chunk, result, y.size)
+        yield images.add_max_pool_gradient(self.chunk, result, *operands, window)
+
+    def _weight_and_bias(self, layer: Layer) -> list[Offset]:
+        """A noisy layer's are built once for each run of the task."""
+        weights: Any = layer.weights
+        own, key = [weights.at(name) for name in layer.names], (id(weights), layer.names[0])
+        if layer.noise is None:
+            return own
+        is_new = key not in self._noisy_weights
+        noisy = self._noisy_weights.setdefault(key, weights.zeros_like(layer.names[:2]))
+        built = [noisy.at(name) for name in layer.names[:2]]
+        if is_new:
+            self._before += _with_noise(layer, built, own[:2], own[2:])
+        return built
+
+    def _scratch(self, use: str, size: int) -> Floats:
+        if (use, size) not in self._scratches:
+            self._scratches[use, size] = aligned_zeros(size * self.memory.rows)
+        return self._scratches[use, size]
+
+    def _patches(self, layer: Layer) -> tuple[Floats, Floats]:
+        return self._scratch("patch", layer.inputs), self._scratch("outputs", layer.outputs)
+
+    def _at_each_position(self, shape: Sequence[int], *calls: Task) -> Task:
+        return images.for_each_position(self.chunk, shape[1] * shape[2], in_order(calls))
+
+    def _move(
+        self,
+        patch: Floats,
+        image: Offset,
+        shape: Sequence[int],
+        output_shape: Sequence[int],
+        layer: Layer | None,
+        how: int,
+    ) -> Task:
+        """With no layer, the patch is one pixel's channels."""
+        sliding = (layer.shape[2], layer.stride, layer.padding) if layer else (1, 1)
+        return images.move_patch(
+            self.chunk, patch, image, _window(shape, output_shape, *sliding), how
+        )
+
+
+def _window(
+    shape: Sequence[int], output_shape: Sequence[int], side: int, stride: int, padding: int = 0
+) -> Ints:
+    channels, height, width = shape
+    return np.array(Window(channels, height, width, side, stride, padding, *output_shape[1:]))
+
+
+def _numbers(value: Value) -> tuple[Offset, int, int]:
+    weights, names = value.detail.weights, value.detail.names
+    count = sum(math.prod(weights.shapes[name]) for name in names)
+    return weights.at(names[0]), weights.padded_count(names), count
+
+
+def _with_noise(layer: Layer, *weights_and_biases: Sequence[Offset]) -> list[Task]:
+    assert layer.noise is not None
+    weights, biases = zip(*weights_and_biases, strict=True)
+    inputs, stride = Offset(layer.noise, layer.noise_start), row_stride(layer.outputs)
+    outputs = Offset(layer.noise, layer.noise_start + layer.inputs), layer.outputs
+    return [
+        dense.add_noise(*weights, stride, inputs, layer.inputs, *outputs),
+        dense.add_noise(*biases, stride, _ONE, 1, *outputs),
+    ]

@@ -1,0 +1,93 @@
+"""Each operation as a torch function: the plainest statement of what it means."""
+
+import math
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from sparring.engines.torch_engine.weights import as_tensor
+from sparring.graph.values import Value
+
+
+def _weight_and_bias(node: Value) -> tuple[Tensor, Tensor]:
+    layer = node.detail
+    weight, bias, *sigmas = (layer.weights.tensors[name] for name in layer.names)
+    if not sigmas:
+        return weight, bias
+    noise = layer.noise[layer.noise_start :][: layer.inputs + layer.outputs]
+    a, b = as_tensor(noise, weight.device).split([layer.inputs, layer.outputs])
+    return weight.addcmul(sigmas[0], b.outer(a).view_as(weight)), bias.addcmul(sigmas[1], b)
+
+
+def _convolution(node: Value, x: Tensor) -> Tensor:
+    x = x.contiguous(memory_format=torch.channels_last)
+    return functional.conv2d(x, *_weight_and_bias(node), node.detail.stride, node.detail.padding)
+
+
+def _normalise(node: Value, x: Tensor) -> Tensor:
+    statistics, indices = node.detail
+    if statistics.is_identity:
+        return x
+    shift, scale, limit = (
+        as_tensor(each[indices].reshape(node.shape), x.device)
+        for each in (statistics.shift, statistics.scale, statistics.limit)
+    )
+    return ((x - shift) * scale).clamp(-limit, limit)
+
+
+def _draw(node: Value, logits: Tensor, uniform: Tensor) -> Tensor:
+    passed = logits.softmax(1).cumsum(1) > uniform
+    # A draw that rounding takes past the last choice falls on the likeliest.
+    first, likeliest = passed.byte().argmax(1, True), logits.argmax(1, True)
+    return torch.where(passed[:, -1:], first, likeliest).float()
+
+
+def _parameters(node: Value) -> Tensor:
+    tensors = node.detail.weights.tensors
+    return torch.cat([tensors[name].flatten() for name in node.detail.names])
+
+
+SAME_FOR_EVERY_ROW: dict[str, Callable[[Value, torch.device], Tensor]] = {
+    "constant": lambda node, device: as_float(node.detail, device),
+    "variable": lambda node, device: as_tensor(node.detail, device),
+    "parameter": lambda node, device: _parameters(node),
+    "mean_magnitude": lambda node, device: _parameters(node).abs().mean(),
+}
+
+OPERATIONS: dict[str, Callable[..., Tensor]] = {
+    "add": lambda node, x, y: x + y,
+    "subtract": lambda node, x, y: x - y,
+    "multiply": lambda node, x, y: x * y,
+    "divide": lambda node, x, y: x / y,
+    "minimum": lambda node, x, y: torch.minimum(x, y),
+    "maximum": lambda node, x, y: torch.maximum(x, y),
+    "less": lambda node, x, y: (x < y).float(),
+    "where": lambda node, condition, x, y: torch.where(condition > 0, x, y),
+    "masked": lambda node, x, allowed: x.masked_fill(allowed <= 0, -math.inf),
+    "exp": lambda node, x: x.exp(),
+    "log": lambda node, x: x.log(),
+    "tanh": lambda node, x: x.tanh(),
+    "relu": lambda node, x: x.relu(),
+    "swish": lambda node, x: functional.silu(x),
+    "stop_gradient": lambda node, x: x.detach(),
+    "repeat": lambda node, x: x.reshape(-1, *[1] * len(node.shape)).expand(-1, *node.shape),
+    "reshape": lambda node, x: x.reshape(-1, *node.shape),
+    "slice": lambda node, x: x.flatten(1)[:, node.detail : node.detail + node.size],
+    "concatenate": lambda node, *parts: torch.cat(parts, 1),
+    "total": lambda node, x: x.flatten(1).sum(1, True),
+    "log_softmax": lambda node, x: x.log_softmax(1),
+    "argmax": lambda node, x: x.argmax(1, True).float(),
+    "draw": _draw,
+    "one_hot": lambda node, x: (x == torch.arange(node.size, device=x.device)).float(),
+    "normalise": _normalise,
+    "dense": lambda node, x: functional.linear(x, *_weight_and_bias(node)),
+    "convolution": _convolution,
+    "max_pool": lambda node, x: functional.max_pool2d(x, *node.detail),
+    "module": lambda node, x: node.detail.function(x, training=torch.is_grad_enabled()),
+}
+
+
+def as_float(number: float, device: torch.device) -> Tensor:
+    return torch.full((), number, dtype=torch.float32, device=device)

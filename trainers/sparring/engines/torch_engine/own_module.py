@@ -1,0 +1,83 @@
+"""A user's own torch module, in the place of the towers."""
+
+import torch
+from torch import Tensor, nn
+
+from sparring.contract import Spec
+from sparring.engines.torch_engine.devices import check_device
+from sparring.engines.torch_engine.weights import TensorWeights
+from sparring.errors import InputError
+
+
+class OwnModule:
+    """It reads one sensor, and gives Q values or, `with_value`, (means then logits, value)."""
+
+    def __init__(self, module: nn.Module, spec: Spec, with_value: bool, device: str) -> None:
+        if not isinstance(module, nn.Module):
+            raise InputError(f"The network must be a torch.nn.Module, not {type(module).__name__}.")
+        if len(spec.sensors) != 1:
+            raise InputError(
+                f"Your own module can read one sensor, and this game has {len(spec.sensors)}. "
+                "Join them into one observation, or use a built-in network."
+            )
+        first, *rest = spec.sensors[0].shape or (1,)
+        self._shape = (spec.frames * first, *rest)
+        self._width, self._with_value = spec.continuous + spec.mask_size, with_value
+        self.outputs = self._width + with_value
+        self._module = module.to(check_device(device), torch.float32)
+        zeros = torch.zeros(2, *self._shape, dtype=torch.float32, device=device)
+        self._try_out(zeros)
+        state = module.state_dict(keep_vars=True)
+        tensors = {name: value for name, value in state.items() if isinstance(value, Tensor)}
+        if spec.continuous:
+            if "log_std" in tensors:
+                raise InputError("The trainer keeps its own log_std. Remove it from your module.")
+            tensors["log_std"] = zeros.new_zeros(spec.continuous, requires_grad=True)
+        self.weights = TensorWeights(tensors)
+
+    def __call__(self, x: Tensor, training: bool) -> Tensor:
+        rows, width = len(x), self._width
+        self._set_mode(training, rows)
+        # The copy keeps a module that works in place away from the graph's own value.
+        states = x.reshape(rows, *self._shape).clone(memory_format=torch.contiguous_format)
+        result = self._module(states)
+        shapes = _shapes(result)
+        if self._with_value:
+            if shapes in ([(rows, width), (rows,)], [(rows, width), (rows, 1)]):
+                return torch.cat([result[0], result[1].reshape(rows, 1)], 1)
+            wanted = f"a pair: means then logits of shape {(rows, width)}, values of {(rows,)}"
+        else:
+            if shapes == (rows, width):
+                q_values: Tensor = result
+                return q_values
+            wanted = f"Q values of shape {(rows, width)}"
+        raise InputError(
+            f"For an input of shape {tuple(states.shape)} your module must return {wanted}. "
+            f"It returned {shapes}."
+        )
+
+    def _set_mode(self, training: bool, rows: int) -> None:
+        self._module.train(training)
+        if training and rows == 1:
+            # One row has no batch statistics, and torch refuses to take them.
+            for layer in self._module.modules():
+                if isinstance(layer, nn.modules.batchnorm._BatchNorm):
+                    layer.eval()
+
+    def _try_out(self, zeros: Tensor) -> None:
+        """Finds a module that does not fit before any game is played, and sizes lazy layers."""
+        try:
+            with torch.no_grad():
+                self(zeros, training=False)
+        except (RuntimeError, TypeError, IndexError) as error:
+            raise InputError(
+                f"Your module failed on a float tensor of shape {tuple(zeros.shape)}: {error}"
+            ) from error
+
+
+def _shapes(result: object) -> object:
+    if isinstance(result, Tensor):
+        return tuple(result.shape)
+    if isinstance(result, tuple | list):
+        return [_shapes(part) for part in result]
+    return f"a {type(result).__name__}"

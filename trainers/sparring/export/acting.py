@@ -1,0 +1,38 @@
+"""The part of a model's graph that acts. Critics and noisy layers' noise are left out."""
+
+import numpy as np
+
+from sparring.contract import Floats, Observations
+from sparring.errors import DivergedError, InputError
+from sparring.graph.batch import Batch, float_columns, observation_columns
+from sparring.graph.networks import read_inputs
+from sparring.graph.values import Value, in_order_of_use
+from sparring.models.computation import Computation
+from sparring.models.model import Model
+
+
+class ActingGraph:
+    def __init__(self, model: Model) -> None:
+        if model.module is not None:
+            raise InputError(
+                "Sparring exports only its own networks. Export your module with torch.onnx.export."
+            )
+        self.model, spec = model, model.spec
+        self.parameters = model.parameters()
+        if not all(np.isfinite(values).all() for values in self.parameters.values()):
+            raise DivergedError
+        random = float_columns(Normals=spec.continuous, Uniforms=len(spec.branches))
+        batch = Batch(observation_columns(spec) | random, 1)
+        self.inputs = read_inputs(model.architecture, batch)
+        self.normals, self.uniforms = batch["Normals"], batch["Uniforms"]
+        self.policy = model.policy(model.normalised(self.inputs))
+
+    def numbers(self, value: Value) -> Floats | None:
+        """Those of a value that reads no input, and so can be written out."""
+        if value.operation in ("constant", "variable"):
+            return np.broadcast_to(np.float32(value.detail), value.shape)
+        if any(each.operation == "input" for each in in_order_of_use([value])):
+            return None
+        computation = Computation(self.model.engine, self.model.spec, lambda _: value)
+        numbers: Floats = computation(Observations.blank(self.model.spec, 1))[0]
+        return numbers

@@ -1,0 +1,105 @@
+"""Writes an ONNX graph, one operator at a time."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+from onnx import NodeProto, TensorProto, ValueInfoProto, helper, numpy_helper
+
+OPSET, IR_VERSION = 9, 4
+"""Those of Unity's own models. Every runtime reads them."""
+
+_LARGEST = float(np.finfo(np.float32).max)
+
+
+def element_type(dtype: DTypeLike) -> int:
+    return int(helper.np_dtype_to_tensor_dtype(np.dtype(dtype)))
+
+
+class OnnxFile:
+    """Values are known by their names. Shapes given here leave out the batch."""
+
+    def __init__(self) -> None:
+        self._nodes: list[NodeProto] = []
+        self._constants: list[TensorProto] = []
+        self._inputs: list[ValueInfoProto] = []
+        self._outputs: list[ValueInfoProto] = []
+
+    def input(
+        self, name: str, shape: Sequence[int], dtype: DTypeLike = np.float32, about: str = ""
+    ) -> str:
+        self._inputs.append(_describe(name, ["batch", *shape], dtype, about))
+        return name
+
+    def optional_input(self, name: str, row: ArrayLike, dtype: DTypeLike, about: str) -> str:
+        """Left out, it is `row` for the whole batch."""
+        default = np.asarray(row, dtype)[None]
+        self._constants.append(numpy_helper.from_array(default, name))
+        self._inputs.append(_describe(name, [f"{name}_rows", *default.shape[1:]], dtype, about))
+        return name
+
+    def output(
+        self, name: str, value: str, shape: Sequence[int], dtype: DTypeLike = np.float32
+    ) -> None:
+        if value != name:
+            self._nodes.append(helper.make_node("Identity", [value], [name], name))
+        self._outputs.append(_describe(name, ["batch", *shape], dtype))
+
+    def rename_last(self, name: str) -> str:
+        """Give the result of the latest operator this name."""
+        node = self._nodes[-1]
+        node.name = node.output[0] = name
+        return name
+
+    def constant_output(self, name: str, values: ArrayLike) -> None:
+        self._nodes.append(helper.make_node("Identity", [self.constant(values)], [name], name))
+        self._outputs.append(_describe(name, np.shape(values), np.float32))
+
+    def constant(self, values: ArrayLike, dtype: DTypeLike = np.float32) -> str:
+        name = f"constant_{len(self._constants)}"
+        self._constants.append(numpy_helper.from_array(np.asarray(values, dtype), name))
+        return name
+
+    def apply(self, operator: str, *operands: ArrayLike, **attributes: Any) -> str:
+        """An operand that is not a name becomes a float constant."""
+        names = [each if isinstance(each, str) else self.constant(each) for each in operands]
+        result = f"{operator}_{len(self._nodes)}"
+        self._nodes.append(helper.make_node(operator, names, [result], result, **attributes))
+        return result
+
+    def cast(self, value: str, dtype: DTypeLike) -> str:
+        return self.apply("Cast", value, to=element_type(dtype))
+
+    def reshape(self, value: str, shape: Sequence[int]) -> str:
+        return self.apply("Reshape", value, self.constant([-1, *shape], np.int64))
+
+    def join(self, values: Sequence[str], axis: int = 1) -> str:
+        return values[0] if len(values) == 1 else self.apply("Concat", *values, axis=axis)
+
+    def clip(self, value: str, low: ArrayLike, high: ArrayLike) -> str:
+        """The limits are numbers, or one for each column."""
+        lows, highs = (np.clip(limit, -_LARGEST, _LARGEST) for limit in (low, high))
+        if len(np.unique(lows)) == len(np.unique(highs)) == 1:
+            return self.apply("Clip", value, min=float(lows.min()), max=float(highs.max()))
+        return self.apply("Min", self.apply("Max", value, lows), highs)
+
+    def to_bytes(self, metadata: Mapping[str, str]) -> bytes:
+        graph = helper.make_graph(
+            self._nodes, "policy", self._inputs, self._outputs, self._constants
+        )
+        model = helper.make_model(
+            graph,
+            producer_name="sparring",
+            ir_version=IR_VERSION,
+            opset_imports=[helper.make_opsetid("", OPSET)],
+        )
+        helper.set_model_props(model, dict(metadata))
+        data: bytes = model.SerializeToString()
+        return data
+
+
+def _describe(
+    name: str, shape: Sequence[int | str], dtype: DTypeLike, about: str = ""
+) -> ValueInfoProto:
+    return helper.make_tensor_value_info(name, element_type(dtype), shape, about)

@@ -1,0 +1,1 @@
+"""Networks and losses as a small static graph, which engines run and exporters translate."""

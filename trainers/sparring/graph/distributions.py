@@ -1,0 +1,161 @@
+"""What a network's outputs mean: a distribution for the continuous values, and one per branch."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+from sparring.contract import Spec
+from sparring.graph import values as v
+from sparring.graph.values import Value, Variable
+
+_LOG_SQRT_TAU = 0.5 * math.log(math.tau)
+
+
+def by_branch(spec: Spec, choices: Value) -> list[Value]:
+    return [choices[start:stop] for start, stop in pairwise(spec.branch_edges.tolist())]
+
+
+def best_choices(spec: Spec, scores: Sequence[Value], mask: Value | None) -> Value:
+    assert mask
+    return v.concatenate(list(map(v.argmax, map(v.masked, scores, by_branch(spec, mask)))))
+
+
+def value_of(choices: Value, q_values: Sequence[Value]) -> Value:
+    """A choice in each branch is worth the mean of their Q values."""
+    return v.mean(v.concatenate([v.gather(q, choices[b : b + 1]) for b, q in enumerate(q_values)]))
+
+
+@dataclass
+class Gaussian:
+    means: Value
+    log_std: Value
+
+    def best(self) -> Value:
+        return self.means
+
+    def sample(self, normals: Value) -> Value:
+        return self.means + normals * v.exp(self.log_std)
+
+    def log_probs(self, actions: Value) -> Value:
+        return _log_densities((actions - self.means) * v.exp(-self.log_std), self.log_std)
+
+    def entropies(self) -> Value:
+        return self.log_std + (0.5 + _LOG_SQRT_TAU)
+
+
+@dataclass
+class SquashedGaussian:
+    """span * tanh of a Gaussian."""
+
+    means: Value
+    log_std: Value
+    span: float
+
+    def best(self) -> Value:
+        return v.tanh(self.means) * self.span
+
+    def sample(self, normals: Value) -> Value:
+        return self.unit_sample(normals)[0] * self.span
+
+    def unit_sample(self, normals: Value) -> tuple[Value, Value]:
+        """An action within ±1, and its joint log-probability there."""
+        unsquashed = self.means + normals * v.exp(self.log_std)
+        # log(1 - tanh²), in a form that stays finite where tanh rounds to 1.
+        size = abs(unsquashed)
+        log_slopes = 2 * (math.log(2) - size - v.log(1 + v.exp(-2 * size)))
+        return v.tanh(unsquashed), v.total(_log_densities(normals, self.log_std) - log_slopes)
+
+
+def _log_densities(normals: Value, log_std: Value) -> Value:
+    return -0.5 * v.square(normals) - log_std - _LOG_SQRT_TAU
+
+
+class Categorical:
+    """The softmax of the allowed choices' scores."""
+
+    def __init__(self, scores: Value, allowed: Value) -> None:
+        self.unmasked, self.allowed = scores, allowed
+        self.scores = v.masked(scores, allowed)
+        logs = v.log_softmax(self.scores)
+        self.probs, self._logs = v.exp(logs), v.where(allowed, logs, 0.0)
+
+    def best(self) -> Value:
+        return v.argmax(self.scores)
+
+    def sample(self, uniform: Value) -> Value:
+        return v.draw(self.scores, uniform)
+
+    def log_prob(self, choice: Value) -> Value:
+        return v.gather(self._logs, choice)
+
+    def entropy(self) -> Value:
+        return -v.total(self.probs * self._logs)
+
+
+class EpsilonGreedy(Categorical):
+    """Its scores are Q values. It only acts, and with no `epsilon` always takes the best."""
+
+    def __init__(self, scores: Value, allowed: Value, epsilon: Value | None) -> None:
+        super().__init__(scores, allowed)
+        self._epsilon = epsilon
+
+    def sample(self, uniform: Value) -> Value:
+        if self._epsilon is None:
+            return self.best()
+        # A draw below epsilon is still uniform there, so it can pick the action too.
+        evenly = v.masked(v.constant(0, self.allowed.shape), self.allowed)
+        random = v.draw(evenly, uniform / self._epsilon)
+        return v.where(v.less(uniform, self._epsilon), random, self.best())
+
+
+@dataclass
+class ActionDistribution:
+    """An action is the continuous values, and then a choice for each branch."""
+
+    outputs: Value
+    """The network's own, which must be finite."""
+    continuous: Gaussian | SquashedGaussian | None
+    branches: Sequence[Categorical]
+
+    def best(self) -> Value:
+        return v.concatenate([part.best() for part in (self.continuous, *self.branches) if part])
+
+    def sample(self, normals: Value, uniforms: Value) -> Value:
+        values = [self.continuous.sample(normals)] if self.continuous else []
+        return v.concatenate(values + self.sample_choices(uniforms))
+
+    def sample_choices(self, uniforms: Value) -> list[Value]:
+        return [branch.sample(uniforms[b : b + 1]) for b, branch in enumerate(self.branches)]
+
+    def log_probs(self, actions: Value) -> Value:
+        """One for each continuous value and each branch."""
+        parts, start = [], actions.size - len(self.branches)
+        if self.continuous:
+            assert isinstance(self.continuous, Gaussian)
+            parts.append(self.continuous.log_probs(actions[:start]))
+        parts += [each.log_prob(actions[c : c + 1]) for c, each in enumerate(self.branches, start)]
+        return v.concatenate(parts)
+
+    def entropy(self, mean_of_continuous: bool = False) -> Value:
+        parts = [branch.entropy() for branch in self.branches]
+        if self.continuous:
+            assert isinstance(self.continuous, Gaussian)
+            parts.append((v.mean if mean_of_continuous else v.total)(self.continuous.entropies()))
+        return v.total(v.concatenate(parts))
+
+
+def categoricals(spec: Spec, outputs: Value, mask: Value | None) -> list[Categorical]:
+    """`outputs` has the means, and then the logits."""
+    if mask is None:
+        return []
+    logits = outputs[spec.continuous : spec.continuous + spec.mask_size]
+    return list(map(Categorical, by_branch(spec, logits), by_branch(spec, mask)))
+
+
+def in_game_units(spec: Spec, actions: Value) -> Value:
+    """`Spec.game_actions`, for a whole action or only its continuous values."""
+    if not spec.bounds and not any(spec.branch_starts):
+        return actions
+    scale, shift, low, high = map(Variable, spec.action_map[:, : actions.size])
+    return v.clip(actions * scale + shift, low, high)

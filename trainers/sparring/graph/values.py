@@ -1,0 +1,199 @@
+"""The graph's nodes and its operations.
+
+A value has one shape for each row of a batch, and no operation mixes rows. So an engine may take
+the rows in any pieces, and "the mean over the batch" is left to the step that minimises a loss.
+"""
+
+import itertools
+import math
+from collections.abc import Iterable, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+Operand: TypeAlias = "Value | float"
+
+_serial_numbers = itertools.count()
+
+
+class Value:
+    """`detail` is whatever else the operation needs, such as a layer or a column's name."""
+
+    def __init__(
+        self, operation: str, operands: Sequence["Value"], shape: Sequence[int], detail: Any = None
+    ) -> None:
+        self.operation = operation
+        self.operands = tuple(operands)
+        self.shape = tuple(shape)
+        self.size = math.prod(shape)
+        self.detail = detail
+        self.serial_number = next(_serial_numbers)
+
+    def __add__(self, other: Operand) -> "Value":
+        return elementwise("add", self, other)
+
+    def __sub__(self, other: Operand) -> "Value":
+        return elementwise("subtract", self, other)
+
+    def __rsub__(self, other: float) -> "Value":
+        return elementwise("subtract", other, self)
+
+    def __mul__(self, other: Operand) -> "Value":
+        return elementwise("multiply", self, other)
+
+    def __truediv__(self, other: Operand) -> "Value":
+        return elementwise("divide", self, other)
+
+    def __neg__(self) -> "Value":
+        return self * -1.0
+
+    def __abs__(self) -> "Value":
+        return maximum(self, -self)
+
+    __radd__, __rmul__ = __add__, __mul__
+
+    def __getitem__(self, columns: slice) -> "Value":
+        start, stop, _ = columns.indices(self.size)
+        return self if stop - start == self.size else Value("slice", [self], [stop - start], start)
+
+
+class Variable(Value):
+    """Numbers that Python sets between runs. They are the same for every row, and not trained."""
+
+    def __init__(self, numbers: ArrayLike = 0.0) -> None:
+        array = np.array(numbers, np.float32, ndmin=1)
+        super().__init__("variable", [], array.shape, array)
+
+    def set(self, number: float) -> None:
+        self.detail[0] = number
+
+
+def constant(number: float, shape: Sequence[int] = (1,)) -> Value:
+    return Value("constant", [], shape, float(number))
+
+
+def in_order_of_use(results: Iterable[Value]) -> list[Value]:
+    """The results and all that they need, each after its operands."""
+    found, unread = set(), list(results)
+    while unread:
+        if (value := unread.pop()) not in found:
+            found.add(value)
+            unread += value.operands
+    return sorted(found, key=lambda value: value.serial_number)
+
+
+# Element by element. A number, or a value of size 1, stands for as many as are needed.
+
+
+def elementwise(operation: str, *operands: Operand) -> Value:
+    shape = max((each for each in operands if isinstance(each, Value)), key=lambda v: v.size).shape
+    return Value(operation, [repeat(each, shape) for each in operands], shape)
+
+
+def repeat(x: Operand, shape: Sequence[int]) -> Value:
+    if not isinstance(x, Value):
+        return constant(x, shape)
+    if x.shape == tuple(shape):
+        return x
+    assert x.size == 1, (x.shape, shape)
+    return Value("repeat", [x], shape)
+
+
+def exp(x: Value) -> Value:
+    return elementwise("exp", x)
+
+
+def log(x: Value) -> Value:
+    return elementwise("log", x)
+
+
+def tanh(x: Value) -> Value:
+    return elementwise("tanh", x)
+
+
+def relu(x: Value) -> Value:
+    return elementwise("relu", x)
+
+
+def swish(x: Value) -> Value:
+    return elementwise("swish", x)
+
+
+def square(x: Value) -> Value:
+    return x * x
+
+
+def minimum(x: Operand, y: Operand) -> Value:
+    return elementwise("minimum", x, y)
+
+
+def maximum(x: Operand, y: Operand) -> Value:
+    return elementwise("maximum", x, y)
+
+
+def clip(x: Value, low: Operand, high: Operand) -> Value:
+    return minimum(maximum(x, low), high)
+
+
+def less(x: Operand, y: Operand) -> Value:
+    """1 or 0."""
+    return elementwise("less", x, y)
+
+
+def where(condition: Value, then: Operand, otherwise: Operand) -> Value:
+    """A condition holds where it is above 0."""
+    return elementwise("where", condition, then, otherwise)
+
+
+def masked(scores: Value, allowed: Value) -> Value:
+    """Minus infinity where a choice is not allowed."""
+    return elementwise("masked", scores, allowed)
+
+
+def stop_gradient(x: Value) -> Value:
+    return elementwise("stop_gradient", x)
+
+
+# Across the columns of each row
+
+
+def total(x: Value) -> Value:
+    return x if x.shape == (1,) else Value("total", [x], [1])
+
+
+def mean(x: Value) -> Value:
+    return x if x.shape == (1,) else total(x) * (1 / x.size)
+
+
+def concatenate(parts: Sequence[Value]) -> Value:
+    """Along the first axis."""
+    shape = [sum(part.shape[0] for part in parts), *parts[0].shape[1:]]
+    return parts[0] if len(parts) == 1 else Value("concatenate", parts, shape)
+
+
+def reshape(x: Value, shape: Sequence[int]) -> Value:
+    assert math.prod(shape) == x.size
+    return x if x.shape == tuple(shape) else Value("reshape", [x], shape)
+
+
+def log_softmax(logits: Value) -> Value:
+    return Value("log_softmax", [logits], logits.shape)
+
+
+def argmax(scores: Value) -> Value:
+    """The first of the highest."""
+    return Value("argmax", [scores], [1])
+
+
+def draw(logits: Value, uniform: Value) -> Value:
+    """The first choice at which the softmax's running sum passes `uniform`."""
+    return Value("draw", [logits, uniform], [1])
+
+
+def one_hot(choice: Value, size: int) -> Value:
+    return Value("one_hot", [choice], [size])
+
+
+def gather(x: Value, choice: Value) -> Value:
+    return total(where(one_hot(choice, x.size), x, 0.0))

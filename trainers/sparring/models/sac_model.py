@@ -1,0 +1,68 @@
+"""An actor, twin critics and their temperatures."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from sparring.contract import Floats, Ints, Requests
+from sparring.errors import InputError
+from sparring.graph.distributions import ActionDistribution, SquashedGaussian, categoricals
+from sparring.graph.networks import Inputs
+from sparring.graph.values import clip
+from sparring.models.actor import Actor
+from sparring.models.model import Model
+from sparring.models.networks import Network
+
+_LOG_STD_LIMITS = -20.0, 2.0
+
+
+class SACModel(Model):
+    """`normalize` standardises observations. `batch_size` only helps `engine="auto"` to choose."""
+
+    def __init__(
+        self,
+        network: Network,
+        *,
+        normalize: bool = False,
+        seed: int | None = None,
+        engine: str = "auto",
+        device: str = "cpu",
+        batch_size: int = 64,
+    ) -> None:
+        if not isinstance(network, Network) or network.architecture.kind != "soft":
+            raise InputError("SACModel needs a SAC network, such as SACNetworkContinuousSimple.")
+        super().__init__(
+            network.architecture,
+            None,
+            engine=engine,
+            device=device,
+            seed=seed,
+            normalize=normalize,
+            batch_size=batch_size,
+        )
+
+    @property
+    def is_action_continuous(self) -> bool:
+        return self.spec.continuous > 0
+
+    def evaluate_action(
+        self, states: ArrayLike, use_probability: bool = True, mask: ArrayLike | None = None
+    ) -> Floats | Ints:
+        """An action for each state, drawn or else the best.
+
+        With continuous values they are (states, actions). Without, they are whole numbers, and
+        have a second axis only for several branches.
+        """
+        key = Actor, bool(use_probability)
+        if key not in self._cache:
+            self._cache[key] = Actor(self, self._rng if use_probability else None)
+        actions: Floats = self._cache[key].act(Requests.of(self.read_states(states, mask)))
+        if self.spec.continuous:
+            return actions
+        return (actions[:, 0] if actions.shape[1] == 1 else actions).astype(np.int64)
+
+    def policy(self, inputs: Inputs) -> ActionDistribution:
+        spec, outputs, gaussian = self.spec, self.tower("actor", inputs), None
+        if spec.continuous:
+            log_std = clip(outputs[-spec.continuous :], *_LOG_STD_LIMITS)
+            gaussian = SquashedGaussian(outputs[: spec.continuous], log_std, spec.span)
+        return ActionDistribution(outputs, gaussian, categoricals(spec, outputs, inputs.mask))

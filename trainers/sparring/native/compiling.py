@@ -1,0 +1,79 @@
+"""How a function becomes machine code, and how that code is cached."""
+
+import functools
+import hashlib
+import inspect
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, cast
+
+import numba
+from numba.core.compiler_lock import global_compiler_lock
+from numba.extending import intrinsic, register_jitable
+
+from sparring.jit import Function
+from sparring.native import target
+
+# Kernels allocate nothing, so they need no reference counts.
+_OPTIONS = {"error_model": "numpy", "_nrt": False}
+
+
+def routine(function: Function) -> Function:
+    """A function that compiled code calls. Keep it in its caller's package, or in this one."""
+    return cast(Function, register_jitable(**_OPTIONS, no_cfunc_wrapper=True)(function))
+
+
+def primitive(result: Any, *parameters: Any) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    """A routine of the given numba types, whose body emits LLVM: `emit(builder, *values)`."""
+
+    def decorate(emit: Callable[..., Any]) -> Callable[..., Any]:
+        def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            value = emit(builder, *values)
+            return context.get_dummy_value() if value is None else value
+
+        @functools.wraps(emit)
+        def define(*_: Any) -> Any:
+            return result(*parameters), generate
+
+        return cast(Callable[..., Any], intrinsic(define))
+
+    return decorate
+
+
+def entry_point(function: Callable[..., Any], *parameters: Any) -> Callable[..., Any]:
+    """`function`, for Python to call with these numba types. It releases the GIL."""
+    with _compiling(function):
+        options = _OPTIONS | {"no_cfunc_wrapper": True}
+        compiled = numba.njit([parameters], cache=True, nogil=True, **options)(function)
+    return cast(Callable[..., Any], compiled)
+
+
+def c_function(function: Callable[..., Any], signature: Any) -> Any:
+    """`function`, with an `address` that compiled code can call."""
+    with _compiling(function):
+        return numba.cfunc(signature, cache=True, **_OPTIONS)(function)
+
+
+@contextmanager
+def _compiling(function: Callable[..., Any]) -> Iterator[None]:
+    with global_compiler_lock:
+        # Numba names cache files after the function, and would miss a change to another file.
+        package = Path(inspect.getfile(function)).parent
+        function.__qualname__ = f"{function.__name__}_{_fingerprint(package)}"
+        # Someone who debugs their own numba code may have turned it off, and pointers need it.
+        disabled, numba.config.DISABLE_JIT = numba.config.DISABLE_JIT, False
+        try:
+            yield
+        finally:
+            numba.config.DISABLE_JIT = disabled
+
+
+@functools.cache
+def _fingerprint(package: Path) -> str:
+    """Of everything that shapes the machine code."""
+    digest = hashlib.sha256(target.DESCRIPTION.encode())
+    for folder in sorted({package, Path(__file__).parent}):
+        for source in sorted(folder.glob("*.py")):
+            digest.update(source.read_bytes())
+    return digest.hexdigest()[:12]

@@ -1,0 +1,132 @@
+"""Hands a tick's arrays to a task within the one call that runs it.
+
+A mailbox has the number of rows, two numbers of the caller's, and each array's address and bytes.
+"""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numpy.typing import NDArray
+
+from sparring.contract import Bools, Bytes, Floats, Ints
+from sparring.errors import GameError
+from sparring.native.compiling import entry_point, primitive, routine
+from sparring.native.simd import BYTES, copy_bytes
+from sparring.native.tasks import BytePointer, IntPointer, Task, kernel, run_from_python, words_at
+
+UNFINISHED, NO_ROOM, WRONG_SHAPE, BAD_NUMBERS, DIVERGED, OUT_OF_TURN = range(1, 7)
+"""Why a tick's task stopped, before it recorded anything. An unfinished one is Python's to run."""
+
+ROWS, FIRST, ADDED = range(3)
+_ARRAYS = 3
+
+
+def new_mailbox() -> Ints:
+    return np.zeros(_ARRAYS + 2 * 6, np.int64)
+
+
+def misfit(block: str) -> GameError:
+    return GameError(f"The game's {block} do not have the shapes that it declared.")
+
+
+def receiving(mailbox: Ints, count: Ints, columns: list[NDArray[Any]]) -> list[Task]:
+    """Copies the first arrays into these columns, and sets `count`."""
+    return [
+        _exchange(mailbox, number, column, column[0].nbytes, len(column), count, False)
+        for number, column in enumerate(columns)
+    ]
+
+
+def sending(mailbox: Ints, count: Ints, number: int, column: NDArray[Any]) -> Task:
+    return _exchange(mailbox, number, column, column[0].nbytes, len(column), count, True)
+
+
+@functools.cache
+def requests_entry() -> Callable[..., int]:
+    given = [(types.int64, 1), (types.float32, 2), (types.uint8, 2), (types.boolean, 2)]
+    return _entry(_with_requests, 0, [*given, (types.float32, 2)])
+
+
+@functools.cache
+def outcomes_entry() -> Callable[..., int]:
+    given = [(types.int64, 1), (types.float32, 1), (types.boolean, 1), (types.boolean, 1)]
+    return _entry(_with_outcomes, 2, [*given, (types.float32, 2), (types.boolean, 2)])
+
+
+def _entry(function: Any, numbers: int, arrays: list[tuple[Any, int]]) -> Callable[..., int]:
+    kinds = [types.Array(kind, dimensions, "C", readonly=True) for kind, dimensions in arrays]
+    return entry_point(function, types.int64, types.int64[::1], *[types.int64] * numbers, *kinds)
+
+
+def _with_requests(
+    task: int,
+    mailbox: Ints,
+    slots: Ints,
+    vectors: Floats,
+    pixels: Bytes,
+    masks: Bools,
+    actions: Floats,
+) -> int:
+    mailbox[ROWS] = slots.size
+    mailbox[3], mailbox[4] = slots.ctypes.data, slots.nbytes
+    mailbox[5], mailbox[6] = vectors.ctypes.data, vectors.nbytes
+    mailbox[7], mailbox[8] = pixels.ctypes.data, pixels.nbytes
+    mailbox[9], mailbox[10] = masks.ctypes.data, masks.nbytes
+    mailbox[11], mailbox[12] = actions.ctypes.data, actions.nbytes
+    return _run(task)
+
+
+def _with_outcomes(
+    task: int,
+    mailbox: Ints,
+    first: int,
+    added: int,
+    slots: Ints,
+    rewards: Floats,
+    terminated: Bools,
+    truncated: Bools,
+    vectors: Floats,
+    masks: Bools,
+) -> int:
+    mailbox[ROWS], mailbox[FIRST], mailbox[ADDED] = slots.size, first, added
+    mailbox[3], mailbox[4] = slots.ctypes.data, slots.nbytes
+    mailbox[5], mailbox[6] = rewards.ctypes.data, rewards.nbytes
+    mailbox[7], mailbox[8] = terminated.ctypes.data, terminated.nbytes
+    mailbox[9], mailbox[10] = truncated.ctypes.data, truncated.nbytes
+    mailbox[11], mailbox[12] = vectors.ctypes.data, vectors.nbytes
+    mailbox[13], mailbox[14] = masks.ctypes.data, masks.nbytes
+    return _run(task)
+
+
+@routine
+def _run(task: int) -> int:
+    return run_from_python(words_at(task)) if task else UNFINISHED
+
+
+@primitive(BYTES, types.int64)
+def _bytes_at(builder: Any, address: Any) -> Any:
+    return builder.inttoptr(address, ir.IntType(8).as_pointer())
+
+
+@kernel
+def _exchange(
+    mailbox: IntPointer,
+    number: int,
+    column: BytePointer,
+    row_bytes: int,
+    capacity: int,
+    count: IntPointer,
+    sends: int,
+) -> int:
+    rows, entry = mailbox[ROWS], _ARRAYS + 2 * number
+    if rows > capacity:
+        return NO_ROOM
+    if mailbox[entry + 1] != rows * row_bytes:
+        return WRONG_SHAPE
+    count[0], theirs = rows, _bytes_at(mailbox[entry])
+    copy_bytes(theirs if sends else column, column if sends else theirs, rows * row_bytes)
+    return 0

@@ -1,0 +1,1 @@
+"""The Step and Record classes, with which users write their own training loops."""

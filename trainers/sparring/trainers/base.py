@@ -1,0 +1,243 @@
+"""What the trainer classes share: the lock-step workflow, histories and saved state."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, Generic
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from sparring import storage
+from sparring.algorithms.base import Algorithm, AnyModel, Metrics, Update
+from sparring.checks import require_count, require_numbers
+from sparring.contract import Floats, Ints, Outcomes, Requests
+from sparring.envs.lockstep import Game, LockStepGame
+from sparring.errors import CallOrderError, InputError
+from sparring.experience.saved_rows import with_buffers_opened, with_buffers_saved
+from sparring.graph.steps import UpdateRule
+from sparring.models.actor import Actor
+from sparring.models.learners import LearnerDefs, checked_learning_rate
+from sparring.models.model import Model
+from sparring.storage import State
+from sparring.trainers.history import ByActor, EpisodeHistory
+
+
+def update_rule(learner: LearnerDefs) -> UpdateRule:
+    if not isinstance(learner, LearnerDefs):
+        raise InputError(f"learner must come from LearnerDefs, not be {learner!r}.")
+    return learner.optimiser
+
+
+def seed_for(model: Model, seed: int | None) -> int:
+    return model.seed if seed is None else require_count("seed", seed, 0)
+
+
+class Trainer(Generic[AnyModel]):
+    """A game with the seven methods is played through `step` and `record`. Any other reaches the
+    same code through `act`, `observe` and `cancel`, in the terms of `sparring.contract`.
+    """
+
+    _SAVED: tuple[str, ...] = ("steps", "last_loss", "learning_rate")
+
+    def __init__(
+        self,
+        algorithm: Algorithm[AnyModel],
+        learner: LearnerDefs,
+        number_of_actor: int,
+        max_step_horizon: int,
+    ) -> None:
+        self.algorithm = algorithm
+        self.model = algorithm.model
+        self.number_of_actor = require_count("number_of_actor", number_of_actor)
+        self.max_step_horizon = require_count("max_step_horizon", max_step_horizon)
+        self.learning_rate = float(learner.learning_rate)
+        self.evaluating = False
+        """Play the best actions, store nothing, and count no steps."""
+        self.steps = 0
+        self.last_loss = 0.0
+        self.buffer = algorithm.buffer
+        self._recorder = algorithm.recorder
+        self._history = EpisodeHistory(algorithm.recorder)
+        self._reader: LockStepGame | None = None
+        self._game_step = 0
+        self._stepped = self._stepped_to_learn = False
+        self._actors_seen = 0
+        self._actors: dict[AnyModel, list[Actor]] = {}
+        self.act_with(self.model)
+
+    # The original's workflow
+
+    def step(self, game: Game) -> None:
+        """Read every actor's state, choose their actions and step the game."""
+        self._require_recorded()
+        reader = self._reader
+        if reader is None or reader.game is not game:
+            reader = LockStepGame(game, self.model.spec, self.number_of_actor)
+        # Another game, or a reset that we did not ask for, must not continue the open episodes.
+        if reader is not self._reader or game.current_step() < self._game_step:
+            self.cancel()
+        self._reader = reader
+        actions = self.begin_step(reader.requests())
+        try:
+            reader.step(actions)
+        except BaseException:
+            self.cancel()
+            raise
+
+    def record(self, game: Game) -> bool:
+        """Store what came of `step`. True means that the caller should now reset the game."""
+        if not self._stepped or self._reader is None or self._reader.game is not game:
+            raise CallOrderError("Call step(game) once before each record(game).")
+        if not game.is_resolved():
+            raise CallOrderError("Wait until the game's is_resolved() is true before record(game).")
+        try:
+            outcomes, over = self._reader.outcomes(self.max_step_horizon)
+            self.finish_step(outcomes)
+        except BaseException:
+            self.cancel()
+            raise
+        if over:
+            self.cancel()  # An actor may have dropped out between two steps.
+        self._game_step = 0 if over else game.current_step()
+        return over
+
+    def clear_data(self) -> None:
+        """Empty the buffer. Open episodes go on, and keep their history."""
+        if self._actors_seen:
+            self._history.set_aside(self.max_step_horizon)
+        self.algorithm.clear()
+
+    def set_learning_rate(self, learning_rate: float) -> None:
+        self.learning_rate = checked_learning_rate(learning_rate)
+
+    def save(self) -> bytes:
+        """All that training needs to go on: weights, optimiser, buffer, counts and random state."""
+        return storage.pack("trainer", with_buffers_saved(self.state()))
+
+    def restore(self, data: bytes) -> None:
+        """Go on from what `save` gave, with a game that has been reset."""
+        state = storage.unpack("trainer", data, "The saved trainer")
+        self.load_state(with_buffers_opened(state))
+
+    @property
+    def data_count_stored(self) -> int:
+        return self.buffer.current_count
+
+    @property
+    def last_state(self) -> Mapping[int, NDArray[Any]]:
+        return self._latest(
+            self._recorder.held["Pixels" if self.model.spec.pixel_size else "State"]
+        )
+
+    @property
+    def last_action(self) -> Mapping[int, Floats]:
+        return self._latest(self.model.spec.game_actions(self._recorder.held["Action"]))
+
+    @property
+    def states_episode_history(self) -> Mapping[int, NDArray[Any]]:
+        """By actor, (steps, state_size) for the steps recorded in its open episode."""
+        return self._episodes("Pixels" if self.model.spec.pixel_size else "State")
+
+    @property
+    def actions_episode_history(self) -> Mapping[int, Floats]:
+        return self._episodes("Action")
+
+    @property
+    def rewards_episode_history(self) -> Mapping[int, Floats]:
+        return self._episodes("Reward", np.ravel)
+
+    # The same workflow for a host that reads its own game
+
+    def begin_step(self, requests: Requests) -> Floats:
+        self._require_recorded()
+        if self.evaluating or self._stepped:  # An evaluating step needs no record.
+            self.cancel()
+        actions = self.act(requests)
+        self.steps += not self.evaluating
+        self._stepped, self._stepped_to_learn = True, not self.evaluating
+        self._actors_seen = self.number_of_actor
+        return actions
+
+    def finish_step(self, outcomes: Outcomes) -> None:
+        if not self._stepped:
+            raise CallOrderError("Call step(game) once before each record(game).")
+        if self._stepped_to_learn:
+            self.observe(outcomes)
+            self._stepped = self._stepped_to_learn = False
+        else:
+            self.cancel()
+
+    def act_with(self, model: AnyModel) -> None:
+        """A copy plays while the model itself is trained on another thread."""
+        if model not in self._actors:
+            self._actors[model] = [self.algorithm.actor(model, greedy) for greedy in (False, True)]
+        self.acting_model = model
+
+    # The contract
+
+    def act(self, requests: Requests) -> Floats:
+        return self._actors[self.acting_model][bool(self.evaluating)].act(requests, self.steps)
+
+    def observe(self, outcomes: Outcomes) -> None:
+        self._recorder.commit(outcomes, self.steps)
+
+    def cancel(self, slots: Ints | None = None) -> None:
+        """Close these actors' episodes, or everyone's, where their last stored step left them."""
+        self._recorder.ledger.cancel(slots)
+        if slots is None:
+            self._stepped = self._stepped_to_learn = False
+
+    def state(self) -> State:
+        return self.algorithm.state(**{name: getattr(self, name) for name in self._SAVED})
+
+    def load_state(self, state: State) -> None:
+        self.algorithm.load_state(state)
+        self._history.forget()
+        self.cancel()
+        for name in self._SAVED:
+            setattr(self, name, state["counts"][name])
+
+    def _noting_loss(self, update: Update) -> Update:
+        def noted() -> Metrics:
+            self._note(metrics := update())
+            return metrics
+
+        return noted
+
+    def _note(self, metrics: Metrics) -> None:
+        self.last_loss = metrics["loss"]
+
+    def _require_recorded(self) -> None:
+        if self._stepped_to_learn and not self.evaluating:
+            raise CallOrderError(
+                "Call record(game) after each step(game). To play without learning, set "
+                "evaluating to true."
+            )
+
+    def _require_data(self) -> None:
+        if not self.data_count_stored:
+            raise CallOrderError("There is nothing to train on yet. Step and record first.")
+
+    def _read_column(self, name: str, values: ArrayLike, rows: int) -> Floats:
+        column = require_numbers(name, values).astype(np.float32).ravel()
+        if len(column) != rows or not np.isfinite(column).all():
+            raise InputError(f"{name} must be {rows} finite numbers.")
+        return column
+
+    def _read_actions(self, actions: ArrayLike, rows: int) -> Floats:
+        spec = self.model.spec
+        table = self._read_column("actions", actions, rows * spec.action_size).reshape(rows, -1)
+        choices = table[:, spec.continuous :]
+        if ((choices < 0) | (choices >= spec.branches) | (choices % 1 != 0)).any():
+            raise InputError(f"Discrete actions must be whole numbers below {spec.branches}.")
+        return table
+
+    def _latest(self, table: NDArray[Any]) -> Mapping[int, Any]:
+        return ByActor(min(self._actors_seen, len(table)), lambda actor: table[actor].copy())
+
+    def _episodes(
+        self, field: str, convert: Callable[[NDArray[Any]], Any] = np.asarray
+    ) -> Mapping[int, Any]:
+        return ByActor(
+            self.number_of_actor,
+            lambda actor: convert(self._history.read(field, actor, self.max_step_horizon)),
+        )
