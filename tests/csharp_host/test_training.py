@@ -21,7 +21,7 @@ from sparring import (
     TrainerPPOSimple,
     TrainerSACSimple,
 )
-from sparring.cli import dotnet
+from sparring_bridge import command
 from sparring_bridge.build import build_program
 from support.csharp_host import FOLDER, THIS_PYTHON, Relay, cases_of, verdicts
 from support.dotnet import EXAMPLES_FOLDER, RUNTIMES, require, run_program
@@ -95,7 +95,7 @@ def test_one_seed_gives_the_same_checkpoint_as_a_python_host(played, name):
 def library(tmp_path_factory):
     require()
     folder = tmp_path_factory.mktemp("library") / "ma bibliothèque"
-    assert dotnet.run(Namespace(out=folder)) == 0
+    assert command.run(Namespace(out=folder)) == 0
     assert "TrainAllData" in (folder / "Sparring.xml").read_text("utf-8")
     return sorted(folder.glob("*.dll"))
 

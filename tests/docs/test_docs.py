@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from sparring import load
-from sparring.cli.main import main
+from sparring.cli.main import all_commands, main
 from sparring.cli.shell import Parser
 from sparring.runs.metrics import TAGS
 from sparring.settings.config_file import parse_yaml
@@ -45,8 +45,7 @@ def run_python(code):
 
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")])
 def test_python_snippets_run(page):
-    for block in blocks(page, "python"):
-        run_python(block)
+    run_python("\n".join(blocks(page, "python")))  # A later one may build on an earlier one.
 
 
 def test_the_gymnasium_guide_ends_in_a_model_that_the_export_page_plays():
@@ -73,7 +72,7 @@ def test_the_csharp_guides_game_is_learned():
 def test_every_command_is_one_that_exists(page):
     for name, *arguments in commands("\n".join(blocks(page, "sh"))):
         parser = Parser()
-        import_module(f"sparring.cli.{name}").add_arguments(parser)
+        import_module(all_commands()[name].module).add_arguments(parser)
         parser.parse_args(arguments)
 
 

@@ -1,5 +1,6 @@
 import json
 from functools import partial
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ from sparring.cli.main import main
 from sparring.envs.options import GameOptions
 from sparring.envs.python_games import open_python_game
 from sparring.errors import GameError
+from sparring.evaluation import scoring
 from sparring.runs.checkpoints import read_checkpoint
 from sparring.runs.folder import RunFolder
 from sparring.selfplay import matches
@@ -30,8 +32,13 @@ def record_in(environment, own, other, count, opening=0):
         rule and {name: Scripted(spec, rule) for name, spec in environment.specs.items()}
         for rule in (own, other)
     )
-    summary = play_series(environment, models, opponents, count, 0, opening).summary()
+    with patch.object(scoring, "Actor", itself), patch.object(matches, "Actor", itself):
+        summary = play_series(environment, models, opponents, count, 0, opening).summary()
     return summary["wins"], summary["draws"], summary["losses"]
+
+
+def itself(scripted, rng=None):
+    return scripted
 
 
 def bid(amount):

@@ -83,7 +83,7 @@ def test_newer_checkpoints_are_picked_up_and_a_lost_run_is_survived(run, monkeyp
         train(Slider, out=run, steps=20, resume=True, progress=False)
         next(pictures)
         assert show.policy.steps == 20
-        monkeypatch.setattr(show.policy.models["agent"], "choose", lambda *_: 1 / 0)
+        monkeypatch.setattr(show.policy.models["agent"], "policy", lambda *_: 1 / 0)
         for path in checkpoint_files(RunFolder(run)):
             path.write_bytes(b"cut short")
         with pytest.raises(ZeroDivisionError):  # It is the newer model that plays on.

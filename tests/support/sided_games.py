@@ -4,8 +4,6 @@ import numpy as np
 from gymnasium import spaces
 from pettingzoo import AECEnv, ParallelEnv
 
-from sparring.contract import Observations
-
 
 class Bidding(ParallelEnv):
     """Everyone bids 0 to 3 in each round. The highest total gets +1, a shared top 0, the rest -1.
@@ -128,11 +126,12 @@ class Slider:
 
 
 class Scripted:
-    """Stands in for a model. `rule` maps observation vectors to choices."""
+    """Stands in for a model and its actor. `rule` maps observation vectors to choices."""
 
     def __init__(self, spec, rule):
-        self.spec, self.rule = spec, rule
+        self.spec, self.rule, self.model = spec, rule, self
 
-    def choose(self, seen: Observations, rng=None):
+    def act(self, requests, step):
+        seen = requests.observations
         choices = np.broadcast_to(self.rule(seen.vectors), len(seen.vectors))
         return choices.astype(np.float32)[:, None]

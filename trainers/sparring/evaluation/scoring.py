@@ -31,12 +31,15 @@ def play(
     seed: int,
     rng: np.random.Generator | None = None,
 ) -> Iterator[Tick]:
-    """Every tick of an endless game: greedy, or with `rng` as the policies draw."""
+    """Every tick of an endless game: greedy, or with `rng` as the policies draw.
+
+    A model that is replaced in `models` plays from the next tick.
+    """
     tick, step, actors = environment.reset(seed), 0, dict[str, Actor]()
     while True:
         actions: dict[str, Floats] = {}
         for name, events in tick.items():
-            if name not in actors:
+            if name not in actors or actors[name].model is not models[name]:
                 require_policy("The run", models, name, environment.specs[name])
                 actors[name] = Actor(models[name], rng)
             screen_outcomes(events.outcomes, models[name].spec, step)
