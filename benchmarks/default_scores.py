@@ -18,6 +18,7 @@ ROWS = [
     ("Acrobot-v1", "ppo", 100_000, -100),
     ("Acrobot-v1", "dqn", 100_000, -100),
     ("Pendulum-v1", "ppo", 200_000, -200),
+    ("Pendulum-v1", "sac", 20_000, -170),
     ("CartPole-v0", "nrowan", 30_000, 187),
     ("CartPole-v0", "noisy-dqn", 30_000, 165),
     ("CartPole-v0", "reinforce", 200_000, 165),

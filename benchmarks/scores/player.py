@@ -23,8 +23,11 @@ def write_launcher(folder: Path, scene: str, agents: int) -> Path:
     return path
 
 
-def model_score(model: Path, scene_name: str) -> float:
-    """The mean return when onnxruntime plays the model's deterministic actions."""
+def model_score(model: Path, scene_name: str, lacks_tanh: bool = False) -> float:
+    """The mean return when onnxruntime plays the model's deterministic actions.
+
+    ML-Agents' SAC leaves its tanh out of those, which would lower its score unfairly.
+    """
     from support.exports import session
 
     policy = session(model.read_bytes())
@@ -36,7 +39,8 @@ def model_score(model: Path, scene_name: str) -> float:
         feeds = {"obs_0": seen / np.float32(255) if seen.dtype == np.uint8 else seen}
         if scene.brain.branches:
             feeds["action_masks"] = scene.allowed().astype(np.float32)
-        step = scene.step(policy.run([output], feeds)[0])
+        (actions,) = policy.run([output], feeds)
+        step = scene.step(np.tanh(actions) if lacks_tanh and not scene.brain.branches else actions)
         total += float(step.rewards[playing].sum())
         playing &= ~step.ended
     return total / scene.agents

@@ -44,7 +44,7 @@ _UNITY_SETTINGS = {
 _AGENTS = {"ball": 12, "arm": 32, "miner": 32, "seeker": 32}
 _UNITY_STEPS = {
     "ball": {"defaults": 70_000, "3DBall": 42_000, "Crawler": 70_000, "SAC": 25_000},
-    "arm": {"defaults": 50_000, "3DBall": 30_000, "Crawler": 56_000, "SAC": 25_000},
+    "arm": {"defaults": 50_000, "3DBall": 30_000, "Crawler": 56_000},
     "miner": {"defaults": 50_000, "3DBall": 30_000, "Crawler": 56_000, "SAC": 25_000},
     "seeker": {"defaults": 50_000, "3DBall": 26_000, "Crawler": 56_000},
 }

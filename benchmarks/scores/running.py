@@ -31,4 +31,5 @@ def unity_score(row: Row, side: str, python: Path, seed: int, folder: Path) -> f
     (folder / "config.yaml").write_text(config, encoding="utf-8")
     launcher = write_launcher(folder, row.game, row.agents)
     run_command(unity_command(side, python, "config.yaml", launcher, seed), folder, one_core=False)
-    return model_score(folder / "results" / "run" / f"{behavior}.onnx", row.game)
+    lacks_tanh = side == "mlagents" and section["trainer_type"] == "sac"
+    return model_score(folder / "results" / "run" / f"{behavior}.onnx", row.game, lacks_tanh)

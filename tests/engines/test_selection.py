@@ -23,6 +23,21 @@ def test_auto_gives_large_networks_to_torch(width, batch_size, expected):
         assert choose_engine(network, name, batch_size=batch_size).name == name
 
 
+@pytest.mark.parametrize(
+    ("side", "blocks", "batch_size", "expected"),
+    [
+        (32, 2, 1024, "compiled"),
+        (84, 0, 32, "compiled"),
+        (84, 0, 256, "torch"),
+        (64, 2, 1, "torch"),
+    ],
+)
+def test_auto_gives_large_images_to_torch(side, blocks, batch_size, expected):
+    spec = Spec((Sensor((3, side, side), image=True),), (2,))
+    network = Architecture(spec, "q", (8,), "relu", (Convolution(4, 8, 4, residual_blocks=blocks),))
+    assert choose_engine(network, batch_size=batch_size).name == expected
+
+
 def test_only_torch_runs_a_users_module():
     choice = choose_engine(SMALL, custom_module=True)
     assert choice.name == "torch"

@@ -80,6 +80,8 @@ def test_a_wrong_name_is_explained(folder, name, message):
 )
 def test_a_missing_dependency_names_its_remedy(monkeypatch, name, module, message):
     monkeypatch.setitem(sys.modules, module, None)
+    for loaded in [each for each in sys.modules if each.startswith("gymnasium.envs.box2d")]:
+        monkeypatch.delitem(sys.modules, loaded)
     with pytest.raises(InputError, match=message):
         open_game(name)
 

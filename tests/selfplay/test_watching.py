@@ -8,6 +8,7 @@ from PIL import Image, ImageSequence
 
 from sparring import train, watching
 from sparring.cli.main import main
+from sparring.models.actor import Actor
 from sparring.runs.checkpoints import checkpoint_files
 from sparring.runs.folder import RunFolder
 from support.dotnet import require
@@ -83,11 +84,15 @@ def test_newer_checkpoints_are_picked_up_and_a_lost_run_is_survived(run, monkeyp
         train(Slider, out=run, steps=20, resume=True, progress=False)
         next(pictures)
         assert show.policy.steps == 20
-        monkeypatch.setattr(show.policy.models["agent"], "policy", lambda *_: 1 / 0)
+        players, act = set(), Actor.act
+        monkeypatch.setattr(
+            Actor, "act", lambda actor, *rest: players.add(actor.model) or act(actor, *rest)
+        )
         for path in checkpoint_files(RunFolder(run)):
             path.write_bytes(b"cut short")
-        with pytest.raises(ZeroDivisionError):  # It is the newer model that plays on.
-            list(islice(pictures, 3))
+        list(islice(pictures, 3))
+        assert show.policy.steps == 20
+        assert players == {show.policy.models["agent"]}
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems always have a display")

@@ -62,7 +62,7 @@ NETWORKS = {
     "soft hybrid, wide span": Architecture(
         Spec(SENSORS[:1], (4, 2), 2, span=3), "soft", (9,), "tanh"
     ),
-    "soft visual": Architecture(Spec(SENSORS, (3,), 1), "soft", (8,), "swish", ENCODER),
+    "soft visual": Architecture(Spec(SENSORS[:2], (3,), 1), "soft", (8,), "swish", ENCODER[1:]),
 }
 
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 import yaml
-from sparring.export.policy_graph import by_sensor
 
+from sparring.export.onnx_translation import by_sensor
 from sparring_unity.learn import main
 from support.exports import session
 from support.unity import open_stand_in, write_player

@@ -400,7 +400,7 @@ def test_a_goal_sensor_is_read_as_a_plain_one_with_a_warning(caplog):
 def test_a_goal_may_be_an_image():
     picture = np.zeros((2, 2, 3), np.uint8)
     sensors = [
-        png((2, 2, 3), picture, observation_type=kind) for kind in ("DEFAULT", "GOAL_SIGNAL")
+        png((3, 2, 2), picture, observation_type=kind) for kind in ("DEFAULT", "GOAL_SIGNAL")
     ]
     spec, _ = decode([AgentInfoProto(observations=sensors)])
     assert [(each.kind, each.image) for each in spec.sensors] == [("image", True), ("goal", True)]

@@ -211,7 +211,7 @@ def lessons(criteria):
         ("behaviors: {A: {hidden_units: 8}}", "It belongs under network_settings."),
         ("behaviors: {A: {hyperparameters: {tau: 1}}}", "with trainer_type dqn"),
         ("A: {trainer_type: ppo}", "belongs under behaviors"),
-        ("behaviors: {A: {trainer_type: PPO}}", "'ppo' or 'dqn'"),
+        ("behaviors: {A: {trainer_type: PPO}}", "'ppo', 'sac'"),
         ("behaviors: {A: {max_steps: 1.5}}", "A.max_steps: It cannot be 1.5"),
         ("behaviors: {A: {max_steps: yes}}", "must be a number"),
         ("behaviors: {A: {self_play: true}}", "must be a section"),

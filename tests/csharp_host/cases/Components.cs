@@ -17,7 +17,8 @@ internal static class Components
 
     public static void TrainsAndPlaysTheSample() => TrainAndPlay(new SparringTrainer { trainInBackground = false, bufferSize = 512 });
 
-    public static void TrainsTheSampleBySac() => TrainAndPlay(new SparringTrainer { algorithm = SparringTrainer.Algorithm.SAC });
+    public static void TrainsTheSampleBySac() =>
+        TrainAndPlay(new SparringTrainer { algorithm = SparringTrainer.Algorithm.SAC, initialTemperature = 0.02f });
 
     private static void TrainAndPlay(SparringTrainer training)
     {

@@ -31,7 +31,7 @@ internal static class Processes
     public static void ConvolvesWithTorch()
     {
         var network = new QNetworkConvSimple(2, 2, 1, 5, new[] { 1 }, new[] { 4 }, new[] { 1 }, new[] { true }, 1, 8);
-        var trainer = new TrainerDQLSimple(new DQLModel(Python, network), null, LearnerDefs.AdamLearner(), 3);
+        var trainer = new TrainerDQLSimple(new DQLModel(Python, network, engine: "torch"), null, LearnerDefs.AdamLearner(), 3);
         new Relay().Play(trainer, 5);
         trainer.TrainRandomBatch(4);
         Require(trainer.LastLoss > 0 && trainer.Model.Engine == "torch", "an update by torch");

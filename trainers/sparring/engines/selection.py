@@ -18,6 +18,8 @@ EngineName: TypeAlias = Literal["auto", "torch", "compiled"]
 # ahead on one core, and it can use the others too.
 _HUGE_LAYER = 768 * 768
 _LARGE_LAYER, _LARGE_BATCH = 512 * 512, 1024
+# Numbers in a row's images, and a batch. The same, from its table `convolutions`.
+_LARGE_IMAGES, _LARGE_IMAGE_BATCH = 10_000, 256
 
 
 @dataclass(frozen=True)
@@ -58,6 +60,11 @@ def choose_engine(
     largest = max(map(math.prod, architecture.layer_shapes.values()))
     if largest >= _HUGE_LAYER or (largest >= _LARGE_LAYER and batch_size >= _LARGE_BATCH):
         return EngineChoice("torch", device, "Torch is faster for a network this large.")
+    numbers = architecture.spec.frames * sum(image.size for image in architecture.images)
+    if architecture.convolutions and numbers >= _LARGE_IMAGES:
+        is_deep = any(stage.residual_blocks for stage in architecture.convolutions)
+        if is_deep or batch_size >= _LARGE_IMAGE_BATCH:
+            return EngineChoice("torch", device, "Torch is faster for images this large.")
     return EngineChoice("compiled", device, "It is faster for a network of this size.")
 
 

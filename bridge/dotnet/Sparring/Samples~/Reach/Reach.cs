@@ -7,7 +7,7 @@ namespace Sparring.Samples
     /// </summary>
     public sealed class Reach : MonoBehaviour, IRLEnvironment
     {
-        private const float FieldSize = 4, Speed = 0.25f, CloseEnough = 0.5f;
+        private const float FieldSize = 4, Speed = 0.25f, CloseEnough = 0.5f, TimeCost = 0.1f;
         private const int TimeLimit = 100;
 
         [Tooltip("Shows where the target is. Optional.")]
@@ -39,7 +39,8 @@ namespace Sparring.Samples
         {
             float before = Distance;
             transform.position += new Vector3(actions[0][0] * Speed, actions[0][1] * Speed, 0);
-            reward = before - Distance;
+            // If time were free, hovering beside the target would be as good as reaching it.
+            reward = before - Distance - TimeCost;
             steps++;
         }
 
