@@ -19,7 +19,8 @@ sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from sparring.algorithms.ppo import Rollout
 from sparring.contract import Requests, Sensor, Spec
 from sparring.engines.selection import choose_engine
-from sparring.graph.architecture import Architecture, Convolution
+from sparring.graph.architecture import Architecture
+from sparring.graph.design import Convolution
 from sparring.models.actor import Actor
 from sparring.models.networks import Network
 from support.algorithm_cases import MODELS, OPTIONS, algorithm_for

@@ -4,6 +4,7 @@ import json
 import math
 import sys
 import time
+from dataclasses import replace
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -63,11 +64,17 @@ def _rate(row: Row, side: str, python: Path, quick: bool) -> dict[str, Any]:
 def _unity(row: Row, side: str, python: Path, quick: bool) -> dict[str, Any]:
     sys.path.append(str(ROOT / "tests"))
     from contest.sides.games import ball_score
+    from scores.rows import ROWS as LEARNING_ROWS
+    from scores.running import run_scene
 
     settings, settled = _settings(row, side, quick)
     with scratch() as folder:
-        run = run_unity(side, python, folder, settings)
-        score = ball_score(folder / "results" / "run" / "3DBall.onnx")
+        if "learning_row" in settings:
+            scene = replace(LEARNING_ROWS[settings["learning_row"]], steps=settings["steps"])
+            run, score = run_scene(scene, side, python, 0, folder)
+        else:
+            run = run_unity(side, python, folder, settings)
+            score = ball_score(folder / "results" / "run" / "3DBall.onnx")
     # The timed stretch starts between two updates, so the usual subtraction would take too much.
     first_action = run.marks[0].time - run.launched
     return _steady(run, settings, settled) | {"score": score, "startup_seconds": first_action}

@@ -133,6 +133,12 @@ def _unity(agents: int, target: float) -> Row:
     )
 
 
+def _feature(title: str, learning_row: str) -> Row:
+    settings = {"learning_row": learning_row, "steps": 13_000}
+    quick = {"steps": 3000, "settled": 1500}
+    return Row(f"Unity stand-in, {title}", "unity", ("mlagents",), 5, settings, 2500, quick)
+
+
 ROWS = {
     "ppo-1": Row(
         "PPO, 1 CartPole",
@@ -171,6 +177,9 @@ ROWS = {
     ),
     "unity-12": _unity(12, 3.5),
     "unity-256": _unity(256, 8),
+    "memory": _feature("memory", "recall-memory"),
+    "poca": _feature("POCA", "rowers-poca"),
+    "curiosity": _feature("curiosity", "lock-curiosity"),
     "pong": Row(
         "C# Pong, 256 actors (peer: 64 CartPoles)",
         "rate",

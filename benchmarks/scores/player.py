@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from contest.sides.notes import Notes
 from scores.episodes import open_log
 from scores.scenes import SCENES
 from support import unity_player
@@ -34,12 +35,15 @@ def model_score(model: Path, scene_name: str, lacks_tanh: bool = False) -> float
     scene = SCENES[scene_name](_TEST_EPISODES, np.random.default_rng(_TEST_SEED))
     output = f"deterministic_{'discrete' if scene.brain.branches else 'continuous'}_actions"
     playing, total = np.ones(scene.agents, bool), 0.0
+    sizes = [each.shape[-1] for each in policy.get_inputs() if each.name == "recurrent_in"]
+    memory = [np.zeros((scene.agents, 1, size), np.float32) for size in sizes]
     while playing.any():
         seen = scene.observe()
         feeds = {"obs_0": seen / np.float32(255) if seen.dtype == np.uint8 else seen}
         if scene.brain.branches:
             feeds["action_masks"] = scene.allowed().astype(np.float32)
-        (actions,) = policy.run([output], feeds)
+        feeds |= zip(["recurrent_in"], memory, strict=False)
+        actions, *memory = policy.run([output, *["recurrent_out"] * len(memory)], feeds)
         step = scene.step(np.tanh(actions) if lacks_tanh and not scene.brain.branches else actions)
         total += float(step.rewards[playing].sum())
         playing &= ~step.ended
@@ -63,7 +67,13 @@ def _sensor(seen):
 class World(unity_player.World):
     def play(self, seed):
         scene = SCENES[sys.argv[1]](int(sys.argv[2]), np.random.default_rng(seed))
-        name, log = scene.brain.full_name, open_log()
+        name, log, notes = scene.brain.full_name, open_log(), Notes(500)
+
+        def paid(agent, reward):
+            if not scene.GROUP_SIZE:
+                return {"id": agent, "reward": reward}
+            return {"id": agent, "group_id": 1 + agent // scene.GROUP_SIZE, "group_reward": reward}
+
         returns, decisions = np.zeros(scene.agents), 0
         self._describe(scene.brain)
         answer = yield
@@ -77,10 +87,10 @@ class World(unity_player.World):
                 )
                 returns += step.rewards
                 decisions += scene.agents
+                notes.reached(decisions)
                 for agent in np.flatnonzero(step.ended):
                     infos.add(
-                        id=agent,
-                        reward=step.rewards[agent],
+                        **paid(agent, step.rewards[agent]),
                         done=True,
                         max_step_reached=bool(step.interrupted[agent]),
                         observations=[_sensor(step.last_seen[agent])],
@@ -90,9 +100,7 @@ class World(unity_player.World):
                 rewards = np.where(step.ended, 0, step.rewards)
             rows = zip(scene.observe(), rewards.tolist(), (~scene.allowed()).tolist(), strict=True)
             for agent, (seen, reward, blocked) in enumerate(rows):
-                infos.add(
-                    id=agent, reward=reward, action_mask=blocked, observations=[_sensor(seen)]
-                )
+                infos.add(**paid(agent, reward), action_mask=blocked, observations=[_sensor(seen)])
             answer = yield self._take_message()
 
 

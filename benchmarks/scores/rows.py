@@ -19,6 +19,7 @@ class Row:
     agents: int = 0
 
 
+_HALLWAY = {"batch_size": 128, "buffer_size": 1024, "beta": 0.01}
 _UNITY_SETTINGS = {
     "defaults": {},
     "3DBall": {
@@ -38,15 +39,28 @@ _UNITY_SETTINGS = {
         "network_settings": {"normalize": True, "hidden_units": 64},
         "time_horizon": 1000,
     },
+    "memory": {
+        "hyperparameters": _HALLWAY,
+        "network_settings": {"memory": {"memory_size": 128, "sequence_length": 16}},
+    },
+    "POCA": {"trainer_type": "poca", "hyperparameters": _HALLWAY},
+    "curiosity": {
+        "hyperparameters": _HALLWAY,
+        "reward_signals": {"extrinsic": {}, "curiosity": {"strength": 0.02}},
+    },
 }
 """ML-Agents' defaults, and where its examples differ from them. SAC's are those for 3DBall."""
 
 _AGENTS = {"ball": 12, "arm": 32, "miner": 32, "seeker": 32}
+_AGENTS |= {"recall": 32, "rowers": 32, "lock": 32}
 _UNITY_STEPS = {
     "ball": {"defaults": 70_000, "3DBall": 42_000, "Crawler": 70_000, "SAC": 25_000},
     "arm": {"defaults": 50_000, "3DBall": 30_000, "Crawler": 56_000},
     "miner": {"defaults": 50_000, "3DBall": 30_000, "Crawler": 56_000, "SAC": 25_000},
     "seeker": {"defaults": 50_000, "3DBall": 26_000, "Crawler": 56_000},
+    "recall": {"memory": 12_000},
+    "rowers": {"POCA": 12_000},
+    "lock": {"curiosity": 20_000},
 }
 
 _SB3 = {"num_layers": 2, "hidden_size": 64, "normalize": False, "gamma": 0.99}
@@ -116,7 +130,7 @@ _GYMNASIUM_STEPS = {
     },
     # Its epsilon falls over a tenth of the run.
     "DQN": dict.fromkeys(("CartPole-v1", "Acrobot-v1", "LunarLander-v3"), 100_000),
-    "SAC": {"Pendulum-v1": 3000, "Hopper-v5": 5000},
+    "SAC": {"Pendulum-v1": 4500},
 }
 
 ROWS = {

@@ -5,7 +5,7 @@ from typing import Any
 
 import yaml
 
-from contest.processes import run_command, scratch, unity_command
+from contest.processes import Run, run_command, scratch, unity_command
 from scores.episodes import curve
 from scores.rows import ROWS, Row
 
@@ -14,14 +14,15 @@ def run_seed(name: str, side: str, python: Path, seed: int) -> dict[str, Any]:
     row = ROWS[name]
     with scratch() as folder:
         if row.agents:
-            score = unity_score(row, side, python, seed, folder)
+            _, score = run_scene(row, side, python, seed, folder)
         else:
             command = [python, "-m", "scores.on_gymnasium", side, name, seed]
             score = run_command(command, folder, one_core=False).facts["score"]
         return {"score": round(score, 3), "curve": curve(folder, row.steps)}
 
 
-def unity_score(row: Row, side: str, python: Path, seed: int, folder: Path) -> float:
+def run_scene(row: Row, side: str, python: Path, seed: int, folder: Path) -> tuple[Run, float]:
+    """And its model's score."""
     from scores.player import model_score, write_launcher
     from scores.scenes import SCENES
 
@@ -30,6 +31,8 @@ def unity_score(row: Row, side: str, python: Path, seed: int, folder: Path) -> f
     config = yaml.safe_dump({"behaviors": {behavior: section}})
     (folder / "config.yaml").write_text(config, encoding="utf-8")
     launcher = write_launcher(folder, row.game, row.agents)
-    run_command(unity_command(side, python, "config.yaml", launcher, seed), folder, one_core=False)
+    run = run_command(
+        unity_command(side, python, "config.yaml", launcher, seed), folder, one_core=False
+    )
     lacks_tanh = side == "mlagents" and section["trainer_type"] == "sac"
-    return model_score(folder / "results" / "run" / f"{behavior}.onnx", row.game, lacks_tanh)
+    return run, model_score(folder / "results" / "run" / f"{behavior}.onnx", row.game, lacks_tanh)

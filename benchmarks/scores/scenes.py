@@ -21,6 +21,8 @@ class Scene:
 
     brain: Brain
     MAX_DECISIONS: int
+    GROUP_SIZE = 0
+    """If above 0, so many neighbours are a group, and every reward is the group's."""
 
     def __init__(self, agents, random):
         self.agents, self.random = agents, random
@@ -171,4 +173,70 @@ class Seeker(Scene):
         return np.minimum(self._state, self.SIDE - self._state).sum(2)
 
 
-SCENES = {"ball": Ball, "arm": Arm, "miner": Miner, "seeker": Seeker}
+class Recall(Scene):
+    """One of six cues is shown at the first step. Naming it pays 1 at each of the last eight.
+
+    The best return is 8, and chance gives 1.33.
+    """
+
+    CUES, MAX_DECISIONS = 6, 16
+    brain = Brain("Recall", branches=(CUES,))
+
+    def _first_state(self, count):
+        return self.random.integers(self.CUES, size=count)
+
+    def observe(self):
+        cue = np.eye(self.CUES)[self._state] * (self._age == 0)[:, None]
+        return np.column_stack([cue, self._age >= 8]).astype(np.float32)
+
+    def _move(self, actions):
+        return 1.0 * (actions[:, 0] == self._state) * (self._age >= 8), np.zeros(self.agents, bool)
+
+
+class Rowers(Scene):
+    """Four rowers each see a beat of their own, a number, and must name the fifth that it is in.
+
+    Their boat earns the square of the share that are right. The best return is 10.
+    """
+
+    GROUP_SIZE, MAX_DECISIONS = 4, 10
+    brain = Brain("Rower", branches=(5,))
+
+    def _first_state(self, count):
+        return self.random.uniform(0, 5, count)
+
+    def observe(self):
+        return np.float32(self._state[:, None] - 2.5)
+
+    def _move(self, actions):
+        shares = (actions[:, 0] == self._state // 1).reshape(-1, self.GROUP_SIZE).mean(1)
+        self._state = self._first_state(self.agents)
+        return np.repeat(shares**2, self.GROUP_SIZE), np.zeros(self.agents, bool)
+
+
+class Lock(Scene):
+    """Each of thirty wheels opens to one of three digits, and a wrong digit closes them all.
+
+    From the tenth wheel on, which chance does not reach, each pays 1 once. The best return is 21.
+    """
+
+    MAX_DECISIONS = 30
+    brain = Brain("Lock", branches=(3,))
+    _CODE = np.random.default_rng(0).integers(3, size=MAX_DECISIONS)
+
+    def _first_state(self, count):
+        """The wheels that are open, and the most that are not paid for again."""
+        return np.tile([0, 9], (count, 1))
+
+    def observe(self):
+        return np.eye(self.MAX_DECISIONS + 1, dtype=np.float32)[self._state[:, 0]]
+
+    def _move(self, actions):
+        opened, most = self._state.T
+        opened[:] = (opened + 1) * (actions[:, 0] == self._CODE[opened])
+        rewards = 1.0 * (opened > most)
+        most[:] = np.maximum(most, opened)
+        return rewards, np.zeros(self.agents, bool)
+
+
+SCENES = {kind.__name__.lower(): kind for kind in (Ball, Arm, Miner, Seeker, Recall, Rowers, Lock)}

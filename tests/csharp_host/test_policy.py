@@ -44,7 +44,7 @@ def scrambled(name):
     model = MODELS[architecture.kind](
         Network(architecture), normalize=name not in ("continuous", "noisy")
     )
-    shapes = architecture.parameter_shapes.items()
+    shapes = architecture.blueprint.shapes.items()
     weights = {key: rng.normal(size=shape) / shape[-1] ** 0.5 for key, shape in shapes}
     model.weights.write({key: each.astype(np.float32) for key, each in weights.items()})
     seen = Observations.blank(model.spec, 200)

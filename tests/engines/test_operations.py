@@ -14,6 +14,8 @@ from support.engine_cases import ENGINES, GRADIENT_KEEPER, assert_close, compute
 from support.operation_cases import GRAPHS, build, check_operation
 from support.reference_network import ACTIVATIONS
 
+_TORCH_ALONE = {"module", "watched", "gradient"}
+
 every_engine = pytest.mark.parametrize("engine", ENGINES)
 
 
@@ -28,8 +30,8 @@ def test_values_and_gradients(label, seed, rows):
 def test_the_cases_cover_every_operation():
     results = [build("compiled", graph, 0, 1)[2] for graph in GRAPHS.values()]
     covered = {value.operation for value in v.in_order_of_use(results)}
-    known = {*operations.OPERATIONS, *operations.SAME_FOR_EVERY_ROW} - {"module"}
-    assert covered | {"stop_gradient"} == known | {"input"}
+    known = {*operations.OPERATIONS, *operations.SAME_FOR_EVERY_ROW} - _TORCH_ALONE
+    assert covered | {"stop_gradient"} == known | {"input", "lookup"}
     assert known == reference_graph.OPERATIONS
 
 

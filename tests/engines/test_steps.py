@@ -120,7 +120,7 @@ def test_a_rebuilt_algorithm_continues_bit_for_bit(engine, label, rule):
 def test_an_optimisers_state_has_the_stored_names(engine, kind, moments):
     network = NETWORKS["hybrid"]
     state = make_algorithm(engine, network, RULES[kind]).state()["optimiser"]
-    shapes = network.parameter_shapes.items()
+    shapes = network.blueprint.shapes.items()
     expected = {"steps": (1,)} | {f"{m}.{key}": shape for m in moments for key, shape in shapes}
     assert {key: value.shape for key, value in state.items()} == expected
     assert state["steps"].dtype == np.int64

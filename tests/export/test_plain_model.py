@@ -14,7 +14,7 @@ from sparring.contract import Sensor, Spec
 from sparring.envs.space_descriptions import spec_of
 from sparring.envs.spaces import SpaceCodec
 from sparring.export.plain import plain_model
-from sparring.graph.architecture import Convolution
+from sparring.graph.design import Convolution
 from support.engine_cases import act
 from support.exports import make_model, random_observations, run, session, set_last_layer
 

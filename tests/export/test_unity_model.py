@@ -10,9 +10,9 @@ import pytest
 from sparring.contract import Sensor, Spec
 from sparring.errors import InputError
 from sparring.export.unity import unity_model
-from sparring.graph.architecture import Convolution
+from sparring.graph.design import Convolution
 from support.engine_cases import act
-from support.exports import make_model, random_observations, run, set_last_layer
+from support.exports import feeds_for, make_model, random_observations, run, set_last_layer
 
 OFFICIAL = Path(__file__).parents[3] / "shared" / "data" / "unity-models"
 # Those of Unity's own dense models, and the few more that Sentis and Barracuda both document.
@@ -61,19 +61,6 @@ CASES = {
         {"kind": "q", "convolutions": SIMPLE, "noisy_layers": 2, "noisy_convolutions": True},
     ),
 }
-
-
-def feeds_for(spec, seen):
-    """As Unity fills its tensors."""
-    feeds, used = {}, {True: 0, False: 0}
-    for index, sensor in enumerate(spec.sensors):
-        source = seen.pixels / 255 if sensor.image else seen.vectors
-        columns = source[:, used[sensor.image] : used[sensor.image] + sensor.size]
-        feeds[f"obs_{index}"] = columns.reshape(len(source), *sensor.shape).astype(np.float32)
-        used[sensor.image] += sensor.size
-    if spec.branches:
-        feeds["action_masks"] = seen.masks.astype(np.float32)
-    return feeds
 
 
 def play(model, seen):

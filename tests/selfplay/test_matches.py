@@ -37,7 +37,7 @@ def record_in(environment, own, other, count, opening=0):
     return summary["wins"], summary["draws"], summary["losses"]
 
 
-def itself(scripted, rng=None):
+def itself(scripted, rng=None, memories=None):
     return scripted
 
 

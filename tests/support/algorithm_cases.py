@@ -34,7 +34,7 @@ def make_model(engine, network, seed=1, device="cpu"):
     model = MODELS[network.kind](Network(network), engine=engine, device=device, seed=0)
     rng = np.random.default_rng(seed)
     model.weights.write(random_parameters(network, rng))
-    model.noise[:] = normal(rng, network.noise_size) / 2
+    model.noise[:] = normal(rng, network.blueprint.noise_size) / 2
     return model
 
 
@@ -93,7 +93,7 @@ def check_against_definitions(engine, network, each=False, **changes):
     """The metrics of a step, and each parameter's gradient."""
     algorithm = make_algorithm(engine, network, GRADIENT_KEEPER)
     model, target = algorithm.model, make_model(engine, network, seed=2)
-    rows = random_rows(network, 4 if network.images else 75, each=each)
+    rows = random_rows(network, 4 if network.images else 9 if network.attention else 75, each=each)
     options = OPTIONS[network.kind]._replace(**changes)
     parameters, noise = model.parameters(), model.noise.copy()
     metrics = update(algorithm, rows, **changes | {"learning_rate": 0.0})

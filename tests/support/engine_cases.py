@@ -4,8 +4,9 @@ import numpy as np
 
 from sparring.contract import Observations, Requests, Sensor, Spec
 from sparring.engines.selection import EngineChoice, build_engine
-from sparring.graph.architecture import Architecture, Convolution
+from sparring.graph.architecture import Architecture
 from sparring.graph.batch import Batch, float_columns, observation_columns
+from sparring.graph.design import Convolution
 from sparring.graph.steps import Compute, UpdateRule
 from sparring.graph.values import concatenate
 from sparring.models.actor import Actor
@@ -30,7 +31,26 @@ SENSORS = (
     Sensor((1, 12, 12), image=True),
 )
 ENCODER = (Convolution(4, 3, padding=1, pool=2, residual_blocks=2), Convolution(3, 2, stride=2))
+LISTS = (Sensor((3, 2), kind="entities"), Sensor((2, 4), kind="entities"))
+GOALS = (Sensor((1, 5, 5), True, "goal"), Sensor((3,)), Sensor((2,), kind="goal"), Sensor((1,)))
 NETWORKS = {
+    "q entities alone": Architecture(Spec(LISTS[:1], (3,)), "q", (), "relu", attention=True),
+    "q leaky encoder": Architecture(
+        Spec(SENSORS[:3], (2,)), "q", (5,), "swish", ENCODER[1:], image_features=6
+    ),
+    "q swish resnet": Architecture(
+        Spec(SENSORS[1:2], (2,)), "q", (), "swish", ENCODER[:1], image_features=3
+    ),
+    "attention": Architecture(
+        Spec((LISTS[0], SENSORS[0], LISTS[1]), (3,), 1),
+        *("policy", (7,), "swish"),
+        shared_critic=True,
+        attention=True,
+    ),
+    "goals": Architecture(
+        Spec(GOALS, (3,), 1), "policy", (6, 5), "swish", image_features=4, hypernetwork=True
+    ),
+    "soft goals": Architecture(Spec(GOALS[1:], (), 2), "soft", (6,), "relu", hypernetwork=True),
     "q": dense("q", (128, 128), "relu", (2,), inputs=4),
     "q linear": dense("q", (), "relu", (3,), inputs=1),
     "q odd widths": dense("q", (1, 7, 83), "tanh", (17,), inputs=33),
@@ -74,13 +94,19 @@ def random_parameters(architecture, rng):
     """Unlike the initial ones, none is zero, and sigmas have both signs."""
     return {
         name: normal(rng, *shape) / np.float32(np.sqrt(np.prod(shape[1:]) if shape[1:] else 9))
-        for name, shape in architecture.parameter_shapes.items()
+        for name, shape in architecture.blueprint.shapes.items()
     }
 
 
 def random_decisions(spec, rows, rng):
     """Observations whose branches allow at most three choices, and allowed actions for them."""
     vectors, actions = normal(rng, rows, spec.vector_size), normal(rng, rows, spec.action_size)
+    start = 0
+    for sensor in (each for each in spec.sensors if not each.image):
+        if sensor.kind == "entities":
+            present = rng.random((rows, sensor.shape[0])) < 0.6
+            vectors[:, start : start + sensor.size] *= present.repeat(sensor.shape[1], 1)
+        start += sensor.size
     pixels = rng.integers(0, 256, (rows, spec.pixel_size), np.uint8)
     masks = np.zeros((rows, spec.mask_size), np.bool_)
     for branch, size in enumerate(spec.branches):
@@ -140,13 +166,13 @@ def assert_close(actual, expected, tolerance=2e-5, label=""):
     )
 
 
-def assert_gradients(found, parameters, loss):
+def assert_gradients(found, parameters, loss, step=1e-8):
     """Each parameter's, along a random direction, against the float64 `loss(parameters)`."""
     rng = np.random.default_rng(0)
     for name, gradient in found.items():
         direction = rng.standard_normal(gradient.shape)
         ahead, behind = (
-            loss(parameters | {name: parameters[name] + step * direction}) for step in (1e-8, -1e-8)
+            loss(parameters | {name: parameters[name] + each * direction}) for each in (step, -step)
         )
         limit = 1e-3 * np.linalg.norm(gradient) + 1e-6
-        assert abs((gradient * direction).sum() - (ahead - behind) / 2e-8) < limit, name
+        assert abs((gradient * direction).sum() - (ahead - behind) / (2 * step)) < limit, name

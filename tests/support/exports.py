@@ -26,7 +26,7 @@ def make_model(spec, kind="policy", hidden=(16,), activation="swish", normalize=
 def set_last_layer(model, bias):
     """Makes the actor's or Q network's outputs these constants."""
     parameters = model.parameters()
-    name = model.architecture.towers["q" if model.architecture.kind == "q" else "actor"][-1].name
+    name = model.architecture.output_layer("q" if model.architecture.kind == "q" else "actor")
     parameters[f"{name}.weight"][:] = 0
     parameters[f"{name}.bias"][:] = bias
     model.weights.write(parameters)
@@ -40,6 +40,19 @@ def random_observations(spec, rows=40):
     seen.masks[:] = rng.random(seen.masks.shape) < 0.6
     seen.masks[:, spec.branch_edges[1:] - 1] = True
     return seen
+
+
+def feeds_for(spec, seen):
+    """As Unity fills its tensors."""
+    feeds, used = {}, {True: 0, False: 0}
+    for index, sensor in enumerate(spec.sensors):
+        source = seen.pixels / 255 if sensor.image else seen.vectors
+        columns = source[:, used[sensor.image] : used[sensor.image] + sensor.size]
+        feeds[f"obs_{index}"] = columns.reshape(len(source), *sensor.shape).astype(np.float32)
+        used[sensor.image] += sensor.size
+    if spec.branches:
+        feeds["action_masks"] = seen.masks.astype(np.float32)
+    return feeds
 
 
 def session(data):

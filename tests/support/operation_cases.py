@@ -96,6 +96,29 @@ def _masked_log_softmax(case):
     return v.where(allowed, v.log_softmax(v.masked(3 * case.operand(), allowed)), 0.0)
 
 
+def _lstm(case, longest):
+    """Its memory is a plain column, as it gets no gradient."""
+    units, starts = case.size, v.constant(1)
+    if longest > 1:
+        firsts = np.append(0, case.rng.integers(1, longest + 1, case.rows).cumsum())
+        case.batch.add({"Start": (np.bool_, 1)})
+        case.batch.fill(case.rows, Start=np.isin(np.arange(case.rows), firsts))
+        case.batch.sequence_length, starts = longest, case.batch["Start"]
+    memory = case.column(case.rng.normal(size=(case.rows, 2 * units)))
+    return layers.lstm(case.operand(4 * units), memory, starts, case.layer(4 * units, units))
+
+
+def _lookup(case):
+    name, _ = case.column(case.rng.normal(size=(case.rows, case.size + 1))).detail
+    others = case.column(case.rng.integers(case.rows, size=(case.rows, 1)))
+    return case.batch.part(name, 1, [case.size], others) * case.operand()
+
+
+def _matmul(case):
+    *stack, height, depth, width = (case.whole(1, 6) for _ in range(case.whole(3, 4)))
+    return v.matmul(case.operand(*stack, height, depth), case.operand(*stack, depth, width))
+
+
 def _uniforms(case):
     return case.column(case.rng.random((case.rows, 1)))
 
@@ -120,6 +143,21 @@ GRAPHS = {
     ),
     "repeat": lambda c: v.repeat(c.operand(1), (c.size, 2)),
     "total": lambda c: v.total(c.operand(c.size, 2)),
+    "repeat along axes": lambda c: c.operand(1, c.size, 1) * c.operand(2, c.size, 3),
+    "total along an axis": lambda c: v.total(c.operand(3, c.size, 2), c.whole(0, 2)),
+    "transpose": lambda c: v.transpose(c.operand(3, c.size, 2), c.rng.permutation(3).tolist()),
+    "matmul": _matmul,
+    "square_root": lambda c: v.square_root(c.operand(low=0.3)),
+    "leaky_relu": lambda c: v.leaky_relu(c.operand()),
+    "layer_norm": lambda c: v.layer_norm(c.operand(3, c.size + 3)),
+    "log_softmax of a table": lambda c: v.log_softmax(3 * c.operand(2, 3, c.size)),
+    "dense on a table": lambda c: layers.dense(
+        c.operand(3, c.size), c.layer(c.whole(1, 20), c.size)
+    ),
+    "lookup": _lookup,
+    "lstm, one step": lambda c: _lstm(c, 1),
+    "lstm, short sequences": lambda c: _lstm(c, 7),
+    "lstm, sequences longer than a chunk": lambda c: _lstm(c, 100),
     "slice": _slice,
     "concatenate": lambda c: v.concatenate([c.operand(), c.operand(3), c.operand()]),
     "concatenate images": lambda c: v.concatenate([c.operand(2, 3, 2), c.operand(1, 3, 2)]),

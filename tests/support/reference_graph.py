@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from support.reference_network import ACTIVATIONS, convolve, windows
+from support.reference_network import ACTIVATIONS, convolve, lstm, windows
 
 
 def evaluate(node, columns, parameters):
@@ -16,6 +16,9 @@ def evaluate(node, columns, parameters):
                 name, start = node.detail
                 result = columns[name][:, start : start + node.size]
                 result = result / 255 if result.dtype == np.uint8 else result
+            elif node.operation == "lookup":
+                name, start = node.detail
+                result = columns[name][operands[0][:, 0].astype(int), start : start + node.size]
             else:
                 result = _OPERATIONS[node.operation](node, parameters, *operands)
             if not node.operands and node.operation != "input":
@@ -58,7 +61,22 @@ def _softmax(x):
 
 
 def _log_softmax(node, parameters, x):
-    return x - np.logaddexp.reduce(x, 1, keepdims=True)
+    return x - np.logaddexp.reduce(x, -1, keepdims=True)
+
+
+def _total(node, parameters, x):
+    if node.size == 1:
+        return x.reshape(len(x), -1).sum(1)
+    return x.sum(tuple(axis for axis, length in enumerate(node.shape, 1) if length == 1))
+
+
+def _repeat(node, parameters, x):
+    x = x.reshape(-1, *[1] * len(node.shape)) if x[0].size == 1 else x
+    return np.broadcast_to(x, (len(x), *node.shape))
+
+
+def _lstm(node, parameters, gates, memory, starts):
+    return lstm(gates, *_weight_and_bias(node.detail, parameters), memory, starts[:, 0])
 
 
 def _numbers(node, parameters):
@@ -81,10 +99,14 @@ _OPERATIONS = {
     "masked": _plain(lambda x, allowed: np.where(allowed > 0, x, -np.inf)),
     "stop_gradient": _plain(lambda x: x),
     "reshape": _plain(lambda x: x),
-    "repeat": lambda node, _, x: np.repeat(x.reshape(-1, 1), node.size, 1),
+    "repeat": _repeat,
+    "transpose": lambda node, _, x: x.transpose(0, *np.add(node.detail, 1)),
+    "matmul": _plain(np.matmul),
+    "square_root": _plain(np.sqrt),
+    "lstm": _lstm,
     "slice": lambda node, _, x: x.reshape(len(x), -1)[:, node.detail :][:, : node.size],
     "concatenate": _plain(lambda *parts: np.concatenate(parts, 1)),
-    "total": _plain(lambda x: x.reshape(len(x), -1).sum(1)),
+    "total": _total,
     "log_softmax": _log_softmax,
     "argmax": _plain(lambda x: x.argmax(1)),
     "draw": _plain(lambda x, uniform: (_softmax(x).cumsum(1) <= uniform).sum(1)),

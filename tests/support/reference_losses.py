@@ -71,10 +71,9 @@ def dqn(network, parameters, noise, rows, targets, options):
     errors = np.take_along_axis(values, taken, axis=1).mean(1) - targets
     huber = np.where(abs(errors) < 1, errors**2 / 2, abs(errors) - 0.5)
     loss = (huber if options.loss == "huber" else errors**2).mean()
-    last = network.towers["q"][-1]
-    if last.noisy:
-        total = sum(abs(parameters[f"{last.name}.{p}_sigma"]).sum() for p in ("weight", "bias"))
-        loss += options.noise_penalty * total / ((last.inputs + 1) * last.outputs)
+    if network.noisy_layers:
+        sigmas = [parameters[f"q.dense{len(network.hidden)}.{p}_sigma"] for p in ("weight", "bias")]
+        loss += options.noise_penalty * abs(np.column_stack(sigmas)).mean()
     return {"loss": loss}
 
 
@@ -102,8 +101,10 @@ def sac(network, parameters, fixed, target, rows, normals, options):
     """`fixed` are the parameters wherever no gradient is to pass."""
     spec, size, seen = network.spec, network.spec.continuous, rows.before
     alphas = np.exp(fixed["log_temperature"].astype(float))
+    weights = alphas.copy()
+    weights[bool(size) :] /= max(1, len(spec.branches))
     next_q, next_entropies = _soft_policy(network, fixed, target, rows.after, normals[:, :size])
-    goals = rows.rewards + options.discount * ~rows.terminated * (next_q + next_entropies @ alphas)
+    goals = rows.rewards + options.discount * ~rows.terminated * (next_q + next_entropies @ weights)
     losses, taken = [], rows.actions[:, size:].astype(int) + spec.branch_edges[:-1]
     for name in ("critic1", "critic2"):
         action = [rows.actions[:, :size] / spec.span]
@@ -112,7 +113,7 @@ def sac(network, parameters, fixed, target, rows, normals, options):
         losses.append(((q.mean(1) - goals) ** 2).mean() / 2)
 
     q, entropies = _soft_policy(network, parameters, fixed, seen, normals[:, size:])
-    actor_loss = -(q + entropies @ alphas).mean()
+    actor_loss = -(q + entropies @ weights).mean()
     allowed = [seen.masks[:, a:b].sum(1) for a, b in itertools.pairwise(spec.branch_edges)]
     wanted = [-size] * bool(size) + [0.2 * np.log(count).mean() for count in allowed]
     present = _soft_policy(network, fixed, fixed, seen, normals[:, size:])[1].mean(0)

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from sparring.cli.flags import choices, describe_default
 from sparring.settings.declarations import FIXED_FOR_A_RUN, GROUPS
+from sparring.settings.sections import GailSignal, Imitation, Signal
 
 PAGE = Path(__file__).parents[2] / "docs" / "settings.md"
 
@@ -33,6 +34,28 @@ cannot change the settings marked †.
 """
 
 
+SECTIONS = """\
+## The settings of curiosity, rnd, gail and imitate
+
+One value alone sets the first of these. In a file or in `train()`, give several as a mapping.
+As flags, repeat the name: `--curiosity 0.02 --curiosity gamma=0.9`.
+[Harder games](features.md) is the guide.
+
+| of | setting | default | meaning |
+|---|---|---|---|"""
+
+
+def section_rows():
+    for kind in (Signal, GailSignal, Imitation):
+        for number, name in enumerate(kind.__annotations__):
+            field = kind.model_fields[name]
+            default = (
+                "" if field.is_required() or field.default is None else str(field.default).lower()
+            )
+            owner = "" if number else kind.__doc__
+            yield f"| {owner} | `{name}` | {default} | {field.description} |"
+
+
 def text():
     lines = [INTRODUCTION]
     for group in GROUPS:
@@ -43,7 +66,7 @@ def text():
             meaning = field.description + (f" One of {options}." if options else "")
             lines.append(f"| `{name}`{mark} | {describe_default(name)} | {meaning} |")
         lines.append("")
-    return "\n".join(lines)
+    return "\n".join([*lines, SECTIONS, *section_rows(), ""])
 
 
 if __name__ == "__main__":

@@ -1,8 +1,12 @@
 """Small games with sides, whose results are known, and policies that play them in known ways."""
 
+from types import SimpleNamespace
+
 import numpy as np
 from gymnasium import spaces
 from pettingzoo import AECEnv, ParallelEnv
+
+from sparring.models.memory import Memories
 
 
 class Bidding(ParallelEnv):
@@ -130,6 +134,7 @@ class Scripted:
 
     def __init__(self, spec, rule):
         self.spec, self.rule, self.model = spec, rule, self
+        self.memories, self.architecture = Memories(0), SimpleNamespace(memory_size=0)
 
     def act(self, requests, step):
         seen = requests.observations

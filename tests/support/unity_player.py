@@ -24,7 +24,7 @@ import sparring_unity  # noqa: F401
 from mlagents_envs.communicator_objects.command_pb2 import RESET
 from mlagents_envs.communicator_objects.unity_message_pb2 import UnityMessageProto
 
-from support.unity_scenes import SCRIPTED, Ball, Buffer, Camera, Grid
+from support.unity_scenes import SCRIPTED, Ball, Buffer, Camera, Goal, Grid
 
 ENGINE = uuid.UUID("e951342c-4f7e-11ea-b238-784f4387d1f7")
 PARAMETERS = uuid.UUID("534c891e-810f-11ea-a9d0-822485860400")
@@ -47,7 +47,8 @@ def parse_arguments(words):
     add("--scene", choices=[*SCRIPTED, "ball"], default="mixed")
     add("--agents", type=int, help="of each behaviour")
     add("--late", type=int, default=0, help="mixed: frames before Steerer appears")
-    add("--names", nargs=2, default=["Sorter", "Steerer"], help="mixed: of the behaviours")
+    add("--names", nargs="+", default=["Sorter", "Steerer"], help="of the behaviours")
+    add("--sensors", nargs="*", default=[], choices=["camera", "entities", "goal"], help="village")
     add("--groups", action="store_true", help="mixed: part of Steerer's reward is its group's")
     add("--layout", choices=["chw", "hwc"], default="chw", help="camera: package 3.0, or 2.0")
     add("--package", help="be this version of com.unity.ml-agents, whatever --layout says")
@@ -58,7 +59,6 @@ def parse_arguments(words):
     add("--stacks", type=int, default=1, help="grid: its Observation Stacks")
     add("--asymmetric", action="store_true", help="duel: Striker against Goalie")
     add("--floats", type=int, default=1_500_000, help="wide: the default makes 6 MB")
-    add("--buffer", action="store_true", help="wide: the sensor has a variable length")
     add("--legacy", action="store_true", help="be package 1.0: the old fields only")
     add("--api", help="claim this version of the protocol")
 
@@ -239,7 +239,8 @@ class World:
                 observation.float_data.data.extend((sent.ravel() / 255).tolist())
                 vectors.append(sensor.pixels.ravel() / 255)
         else:
-            array = sensor.values if isinstance(sensor, Buffer) else sensor
+            array = sensor.values if isinstance(sensor, Buffer | Goal) else sensor
+            observation.observation_type = int(isinstance(sensor, Goal))
             properties = [4, 1] if isinstance(sensor, Buffer) else [1] * array.ndim
             observation.float_data.data.extend(array.ravel().tolist())
             vectors.append(array.ravel())

@@ -9,7 +9,8 @@
 | duel     | Duelist, 2 teams | 0           | wins      | self-play                                |
 | lessons  | Walker           | 0.5 or less | 1         | parameters and statistics, for curricula |
 | ball     | 3DBall           | about 1     | 100       | speed                                    |
-| wide     | Gazer            |             |           | big messages, variable-length sensors    |
+| wide     | Gazer            |             |           | big messages                             |
+| village  | by --names       |             |           | groups, teams and any `--sensors`        |
 | probe    | Probe            |             |           | the pitfalls of `probe_rules`, by --mode |
 
 Figures are roughly the mean return of an episode. A scene is a set of scripts, one for each arena:
@@ -91,6 +92,11 @@ class Grid:
 class Buffer:
     """A variable-length observation."""
 
+    values: np.ndarray
+
+
+@dataclass(frozen=True)
+class Goal:
     values: np.ndarray
 
 
@@ -287,15 +293,48 @@ def wide(world):
 
     def gazer():
         for step in range(2**31):
-            values = np.arange(step, step + world.arguments.floats)
-            agent.request([Buffer(values.reshape(-1, 2)) if world.arguments.buffer else values])
+            agent.request([np.arange(step, step + world.arguments.floats)])
             yield
 
     return [gazer()]
 
 
+def village(world):
+    """Groups of two, on two teams, that are paid for naming a sign. The first leaves early."""
+    random, names = world.random, world.arguments.names
+
+    def look():
+        others = random.normal(size=(4, 3)) * (random.random((4, 1)) < 0.7)
+        extra = {
+            "camera": Camera(random.integers(256, size=(3, 20, 20), dtype=np.uint8)),
+            "entities": Buffer(others),
+            "goal": Goal(one_hot(random.integers(2), 2)),
+        }
+        return [random.normal(size=3), *(extra[name] for name in world.arguments.sensors)]
+
+    def group(number):
+        brain = Brain(names[number % len(names)], 1, (2,), team=number % 2)
+        members = [world.spawn(brain) for _ in range(2)]
+        for member in members:
+            member.group = 1 + number
+        while True:
+            for step in range(6):
+                playing, seen = members[step > 3 :], look()
+                for member in playing:
+                    member.request(seen)
+                yield
+                right = np.mean([member.action[1] == (seen[0][0] > 0) for member in playing])
+                for member in playing:
+                    member.group_reward += right / 6
+                if step in (3, 5):
+                    playing[0].end(look())
+
+    return [group(number) for number in range(4)]
+
+
 SCRIPTED = {
-    scene.__name__: scene for scene in (mixed, probe, corridor, camera, grid, duel, lessons, wide)
+    scene.__name__: scene
+    for scene in (mixed, probe, corridor, camera, grid, duel, lessons, wide, village)
 }
 
 

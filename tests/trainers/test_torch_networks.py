@@ -10,7 +10,8 @@ from torch import nn
 from sparring import DQLModel, LearnerDefs, PPOModel, QNetworkConvSimple, TrainerDQLSimple
 from sparring.contract import Sensor, Spec
 from sparring.errors import GameError, InputError
-from sparring.graph.architecture import Architecture, Convolution
+from sparring.graph.architecture import Architecture
+from sparring.graph.design import Convolution
 from sparring.models.networks import Network
 from support.crowd import Crowd
 from support.trainers import FROZEN, Script, dql, play, ppo, ppo_model, q_model, same_weights

@@ -389,12 +389,9 @@ def test_a_sensors_kind_is_declared_and_stored(fields, kind):
     assert Spec.from_dict(spec.to_dict()).sensors[0].kind == kind
 
 
-def test_a_goal_sensor_is_read_as_a_plain_one_with_a_warning(caplog):
-    decode([AgentInfoProto(observations=[raw([1, 2])])])
-    assert not caplog.messages
+def test_a_goal_sensor_is_known_as_one():
     spec, _ = decode([AgentInfoProto(observations=[raw([1, 2], observation_type="GOAL_SIGNAL")])])
     assert (spec.sensors[0].kind, spec.vector_size) == ("goal", 2)
-    assert "goal sensor" in caplog.text
 
 
 def test_a_goal_may_be_an_image():

@@ -85,7 +85,7 @@ def test_a_message_over_the_limit(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("switches", "message"),
     [
-        ("--scene wide --floats 6 --buffer", r"Sensor 0 \('Buffer'\).*'Gazer.*attention"),
+        ("--api 2.0.0", "version '2.0.0'"),
         ("--api 0.15.0", "version '0.15.0'.*1.0 or later"),
     ],
 )

@@ -80,7 +80,7 @@ def test_a_file_with_every_key_loads_quietly_and_leaves_the_editor_its_port():
     }
 
 
-def test_the_real_configs_that_we_can_train():
+def test_the_real_configs():
     check(
         translated(real("volleyball.yaml")).of("Volleyball"),
         batch_size=2048, buffer_size=20480, learning_rate=2e-4, entropy_weight=0.003, clip=0.15,
@@ -99,22 +99,8 @@ def test_the_real_configs_that_we_can_train():
     assert notice.startswith("MazeExplorer, Pilot, Driver: threaded")
 
 
-@pytest.mark.parametrize(
-    ("name", "start"),
-    [
-        ("fighter.yaml", "behaviors.Fighter.reward_signals.gail: "),
-        ("capture-the-flag.yaml", "behaviors.CTFAgentBehavior.network_settings.memory: "),
-        ("table-football.yaml", "default, Football: This is the layout from before"),
-    ],
-)
-def test_the_real_configs_that_we_refuse(name, start):
-    (line,) = refusal(real(name))
-    assert line.startswith(start)
-
-
-def test_a_real_curriculum_loads_once_its_memory_is_removed():
-    lines = real("capture-the-flag.yaml").read_text(encoding="utf-8").splitlines()
-    config, _ = loaded("\n".join(x for x in lines if "memory" not in x and "sequence" not in x))
+def test_a_real_curriculum_loads():
+    config, _ = loaded(real("capture-the-flag.yaml"))
     assert config.of("CTFAgentBehavior").max_steps == 30_000_000
     course = config.environment_parameters["levelDifficulty"]
     assert [lesson.value.for_unity() for lesson in course.curriculum] == list(range(11))
@@ -154,44 +140,105 @@ behaviors:
     assert "It belongs under hyperparameters, with trainer_type ppo" in problem
 
 
-def test_unitys_sac_configs_load_but_for_memory_and_gail():
-    files = sorted(real("../official-configs/sac").glob("*.yaml"))
-    assert len(files) == 12
-    lacking = {"Hallway": "network_settings.memory", "Pyramids": "reward_signals.gail"}
+def test_all_of_unitys_configs_load():
+    files = sorted(real("../official-configs").glob("*/*.yaml"))
+    assert len(files) == 39
     for file in files:
-        if file.stem in lacking:
-            (problem,) = refusal(file)
-            assert lacking[file.stem] in problem
-        else:
-            assert {each.algo for each in translated(file).behaviors.values()} == {"sac"}
+        algos = {each.algo for each in translated(file).behaviors.values()}
+        assert algos == {file.parent.name.replace("imitation", "ppo")}
 
 
-LACKING = """
-default_settings:
-  network_settings: {memory: {memory_size: 64}}
+def test_the_keys_of_memory_signals_and_cloning_reach_their_settings():
+    text = """
 behaviors:
-  A: {trainer_type: sac, hyperparameters: {init_entcoef: 0.5}, init_path: old/checkpoint.pt}
-  B:
+  A:
     trainer_type: poca
-    reward_signals: {curiosity: {strength: 0.1}, rnd: {}, gail: {demo_path: a.demo}}
-    behavioral_cloning: {demo_path: a.demo}
-    max_step: 5
+    hyperparameters: {shared_critic: true}
+    network_settings: {memory: {memory_size: 6}, goal_conditioning_type: none}
+    reward_signals:
+      curiosity: {strength: 0.1, gamma: 0.5, encoding_size: 7}
+      rnd: {network_settings: {num_layers: 3, normalize: true, memory: {}}}
+      gail: {demo_path: a.demo, use_vail: true, learning_rate: 0.01}
+    behavioral_cloning: {demo_path: demos, steps: 9, strength: 0.5, batch_size: 4}
+"""
+    found = translated(text).of("A")
+    check(found, algo="poca", memory_size=6, sequence_length=64, goal_conditioning="none")
+    check(found, reward_scale=0, mlagents_encoders=True, shared_critic=False)
+    check(found.curiosity, strength=0.1, gamma=0.5, hidden_size=7, learning_rate=3e-4)
+    check(found.rnd, num_layers=3, normalize=True, learning_rate=1e-4, hidden_size=128)
+    check(found.gail, demos=str(Path.cwd() / "a.demo"), use_vail=True, use_actions=False)
+    check(found.imitate, steps=9, strength=0.5, batch_size=4, epochs=3, warmup=0)
+    assert [each.split()[1] for each in loaded(text)[1]] == ["rnd's", "shared_critic"]
+    assert translated(config_text(loaded(text)[0], [])).of("A") == found
+    (problem,) = refusal(text.replace("poca", "dqn"))
+    assert problem.startswith("A: dqn cannot use memory or curiosity or rnd or gail or behavioral")
+
+
+OLD = """
+default:
+  trainer: ppo
+  beta: 0.1
+  hidden_units: 32
+  use_recurrent: false
+  memory_size: 16
+  max_steps: 5.0e4
+A:
+  use_recurrent: true
+  gamma: 0.9
+  use_curiosity: true
+  learning_rate_schedule: constant
+  self_play: {play_against_current_self_ratio: 0.25}
+B: {trainer: sac, train_interval: 5, num_update: 2, tau: 0.1}
 """
 
 
-def test_all_that_we_lack_is_refused_at_once_before_any_port_or_file(capsys, monkeypatch):
-    Path("trainer.yaml").write_text(LACKING, encoding="utf-8")
+def test_the_layout_from_before_1_0_loses_no_key():
+    settings = translated(OLD)
+    check(settings.of("A"), memory_size=16, gamma=0.9, entropy_weight=0.1, hidden_size=32)
+    check(settings.of("A"), final_entropy_weight=None, play_against_latest_model_ratio=0.25)
+    check(settings.of("A").curiosity, strength=0.01)
+    check(settings.of("B"), algo="sac", train_every=5, gradient_steps=2, tau=0.1, memory_size=0)
+    check(settings.of("unnamed"), algo="ppo", max_steps=50_000, curiosity=None)
+    assert loaded(OLD)[1] == ["B: these have no effect on sac: beta."]
+    (problem,) = refusal(OLD.replace("gamma", "gama"))
+    assert problem.startswith("behaviors.A.gama: There is no such key")
+    football = translated(real("table-football.yaml")).of("Football")
+    check(football, batch_size=2048, hidden_size=256, self_play=True, memory_size=0, epochs=3)
+
+
+def test_old_curricula_and_samplers_become_environment_parameters():
+    lessons = "A: {measure: progress, thresholds: [0.1, 0.3], parameters: {size: [1, 2, 3]}}"
+    sampler = "resampling-interval: 5\nmass: {sampler-type: uniform, min_value: 1, max_value: 2}"
+    for name, text in (("lessons.yaml", lessons), ("sampler.yaml", sampler)):
+        Path(name).write_text(text, encoding="utf-8")
+    config, notices = loaded(OLD, "--curriculum", "lessons.yaml", "--sampler", "sampler.yaml")
+    mass, size = config.environment_parameters.values()
+    assert mass.curriculum[0].value.for_unity() == Uniform(1, 2)
+    assert [lesson.value.for_unity() for lesson in size.curriculum] == [1, 2, 3]
+    check(size.criteria[1], behavior="A", measure="progress", threshold=0.3, min_lesson_length=1)
+    assert not size.criteria[1].signal_smoothing and "resampling-interval" in notices[1]
+    inline, _ = loaded(f"behaviors: {{A: }}\ncurriculum:\n  {lessons}")
+    assert inline.environment_parameters == {"size": size}
+    with pytest.raises(InputError, match="one value more than thresholds"):
+        loaded(f"{OLD}curriculum:\n  {lessons.replace(', 3]', ']')}")
+
+
+def test_every_mistake_is_named_at_once_before_any_port_or_file(capsys, monkeypatch):
+    text = """
+default_settings:
+  network_settings: {memory: {memory_size: 63}}
+behaviors:
+  A: {reward_signals: {gail: {}}, max_step: 5}
+"""
+    Path("trainer.yaml").write_text(text, encoding="utf-8")
     monkeypatch.setattr("sparring_unity.learn.command.open_unity", None)
-    assert main(["trainer.yaml", "--no-graphics-monitor"]) == 1
+    assert main(["trainer.yaml", "--width", "wide"]) == 1
     keys = [line.split(":")[0].strip() for line in capsys.readouterr().err.splitlines()[1:]]
     assert keys == [
-        "default_settings.network_settings.memory",
-        "behaviors.A.init_path",
-        "behaviors.B.trainer_type",
-        *(f"behaviors.B.reward_signals.{name}" for name in ("curiosity", "rnd", "gail")),
-        "behaviors.B.behavioral_cloning",
-        "behaviors.B.max_step",
-        "--no-graphics-monitor",
+        "default_settings.network_settings.memory.memory_size",
+        "behaviors.A.reward_signals.gail.demo_path",
+        "behaviors.A.max_step",
+        "--width",
     ]
     assert [path.name for path in Path().iterdir()] == ["trainer.yaml"]
 

@@ -119,7 +119,8 @@ def test_a_new_run_can_start_from_another_or_only_play_it(tmp_path, capsys):
     [
         ("--resume", "There is no run in"),
         ("--initialize-from=nothing", "There is no run in"),
-        ("--initialize-from=theirs", "trained by mlagents-learn"),
+        ("--initialize-from=theirs", "checkpoint.pt is damaged"),
+        ("--initialize-from=theirs --inference", "trained by mlagents-learn"),
         ("--run-id=theirs --resume", "trained by mlagents-learn"),
         ("--run-id=theirs", "already holds a run"),
         ("--inference", "Add --resume or --initialize-from"),

@@ -10,6 +10,8 @@ from sparring.runs.plugins import Finding, Plugin
 if TYPE_CHECKING:
     from sparring.contract import Environment
     from sparring.envs.options import GameOptions
+    from sparring.experience.demonstrations import Recording
+    from sparring.models.model import Model
     from sparring.runs.callbacks import Callback
     from sparring.runs.extensions import Extension
     from sparring.runs.folder import RunFolder
@@ -28,7 +30,7 @@ def is_base_env(game: object) -> bool:
 
 class UnityPlugin(Plugin):
     names = (_EDITOR,)
-    external = True
+    external = reads_recordings = True
 
     def claims(self, name: str) -> bool:
         if name == _EDITOR or name.lower().rstrip("/\\").endswith(_PLAYER_SUFFIXES):
@@ -104,6 +106,23 @@ class UnityPlugin(Plugin):
             from sparring_unity.learn.curriculum import saved_parameters
 
             environment.set_parameters(saved_parameters(extensions[_CURRICULUM]))
+
+    def read_recording(self, path: Path, environment: "Environment") -> "Recording":
+        from sparring.envs.wrapper import Wrapper
+        from sparring_unity.recordings import read_recording
+
+        while isinstance(environment, Wrapper):
+            environment = environment.environment
+        return read_recording(path, getattr(environment, "package_version", ""))
+
+    def imports_weights(self, source: Path) -> bool:
+        is_theirs = any(source.glob("*/checkpoint.pt")) and not (source / "checkpoints").is_dir()
+        return is_theirs or source.suffix.lower() == ".pt"
+
+    def import_weights(self, source: Path, behavior: str, model: "Model") -> "State":
+        from sparring_unity.foreign_weights import checkpoint_of, imported_state
+
+        return imported_state(checkpoint_of(source, behavior), model)
 
     def diagnose(self) -> list[Finding]:
         from sparring_unity.doctor import diagnose

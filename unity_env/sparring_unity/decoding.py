@@ -1,6 +1,5 @@
 """From the bytes of one behaviour's agents to its layout, and to arrays."""
 
-import logging
 from typing import Any
 
 import numpy as np
@@ -36,10 +35,6 @@ def read_layout(brain: Any, agents: bytes, package_version: str) -> Layout:
         )
         for index, observation in enumerate(listed[0].observations)
     )
-    if any(sensor.kind == "goal" for sensor in sensors):
-        logging.getLogger("sparring").warning(
-            "The behaviour '%s' has a goal sensor, which is read as any other.", brain.brain_name
-        )
     continuous = brain.action_spec.num_continuous_actions
     branches = tuple(brain.action_spec.discrete_branch_sizes)
     if not continuous and not branches:  # Packages before 1.7 have only the legacy fields.

@@ -44,6 +44,10 @@ class UnityGame(Environment):
                 self._launch_players(game, options, stack)
             self._cleanup = stack.pop_all()
 
+    @property
+    def package_version(self) -> str:
+        return self._peers[0].package_version if self._peers else ""
+
     def set_parameters(self, parameters: Mapping[str, Parameter]) -> None:
         """Set environment parameters, from the next `reset` or `step` on. Others keep theirs."""
         self._channels.set_parameters(parameters)

@@ -35,6 +35,8 @@ class UnityOptions:
     timeout_wait: float = 60.0
     """Seconds to wait for a connection, or for a player's step. The Editor may pause for ever."""
     no_graphics: bool = False
+    no_graphics_monitor: bool = False
+    """Only the first player has a window."""
     env_args: Sequence[str] = ()
     num_areas: int = 1
     log_folder: Path | None = None

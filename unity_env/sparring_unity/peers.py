@@ -174,7 +174,8 @@ class Player(Peer):
         stem = f"Player-{self.index}" + (f"-restart-{self.restarts}" if self.restarts else "")
         self._log, self._console = (self._logs / f"{stem}{end}" for end in (".log", ".console.log"))
         own = list(self.options.env_args)
-        arguments = ["-nographics", "-batchmode"] if self.options.no_graphics else []
+        hidden = self.options.no_graphics or (self.options.no_graphics_monitor and self.index > 0)
+        arguments = ["-nographics", "-batchmode"] if hidden else []
         arguments += ["--mlagents-port", str(self.server.port)]
         flags = [argument.lower() for argument in own[:-1]]
         if "-logfile" in flags:

@@ -187,17 +187,6 @@ class Squad:
         return held
 
 
-def _refuse_entities(behavior: str, layout: Layout) -> None:
-    for index, source in enumerate(layout.sensors):
-        if source.kind == "entities":
-            raise GameError(
-                f"Sensor {index} ('{source.name}') of the behaviour '{behavior}' has a variable "
-                "length (a Buffer Sensor), which needs attention layers, and Sparring has none. "
-                "Write a fixed number of the nearest entities to a vector sensor instead, padded "
-                "with zeros."
-            )
-
-
 def _mention_corrections(behavior: str, layout: Layout) -> None:
     """A stored policy does not say how its sensors were read, so this is for every run."""
     for index, source in enumerate(layout.sensors):
@@ -226,13 +215,11 @@ class Roster:
         self._teams: dict[str, list[int]] = {}
         self._events: dict[str, list[Events]] = {}
         self._waiting: dict[str, list[Squad]] = {}
-        self._warned_of_groups = False
 
     def enrol(self, copy: int, name: str, layout: Layout) -> Squad:
         """`name` is Unity's: `Behavior?team=N`."""
         match = re.fullmatch(r"(.*)\?team=(-?[0-9]{1,10})", name, re.DOTALL)
         behavior, team = (match[1], int(match[2])) if match else (name, 0)
-        _refuse_entities(behavior, layout)
         known = self._layouts.setdefault(behavior, layout)
         if layout != known:
             raise GameError(
@@ -253,13 +240,6 @@ class Roster:
         rewards = entries.rewards
         if np.count_nonzero(entries.group_rewards):
             rewards = rewards + entries.group_rewards
-            if not self._warned_of_groups:
-                self._warned_of_groups = True
-                log.warning(
-                    "The behaviour '%s' gets group rewards. They are added to each agent's own, "
-                    "so an agent that leaves early gets no credit for what its group earns later.",
-                    squad.behavior,
-                )
         self._events.setdefault(squad.behavior, []).append(squad.admit(entries, rewards))
         self._waiting.setdefault(squad.behavior, []).append(squad)
 

@@ -13,7 +13,7 @@ from sparring import storage
 from sparring.contract import Floats, Ints
 from sparring.errors import InputError
 from sparring.export.csharp import csharp_policy
-from sparring.graph.architecture import Activation
+from sparring.graph.design import Activation
 from sparring.models import networks
 from sparring.models.dql_model import DQLModel
 from sparring.models.learners import LearnerDefs

@@ -1,11 +1,12 @@
 """What every algorithm has: a model, its optimisers, a recorder and a random generator."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Generic, TypeAlias, TypeVar
 
 import numpy as np
 
 from sparring import storage
+from sparring.algorithms.signals.base import Signal
 from sparring.contract import NamedArrays
 from sparring.errors import DivergedError, InputError
 from sparring.experience.recorder import Recorder
@@ -31,9 +32,16 @@ class Algorithm(Generic[AnyModel]):
     """The attributes that are saved."""
 
     def __init__(
-        self, model: AnyModel, recorder: Recorder, optimisers: dict[str, Optimiser], seed: int
+        self,
+        model: AnyModel,
+        recorder: Recorder,
+        optimisers: dict[str, Optimiser],
+        seed: int,
+        signals: Sequence[Signal] = (),
     ) -> None:
         self.model = model
+        self.signals = signals
+        """They give the model's reward streams, after the game's own if that is one."""
         self.recorder = recorder
         self.buffer = recorder.buffer
         self.optimisers = optimisers
@@ -62,6 +70,7 @@ class Algorithm(Generic[AnyModel]):
         return optimisers | {
             "model": model,
             "recorder": self.recorder.state(),
+            "signals": {signal.name: signal.state() for signal in self.signals},
             "random": self._rng.bit_generator.state,
             "counts": counts | {name.lstrip("_"): getattr(self, name) for name in self._COUNTS},
         }
@@ -76,6 +85,8 @@ class Algorithm(Generic[AnyModel]):
         for key, optimiser in self.optimisers.items():
             optimiser.load_state(state[key])
         self.recorder.load_state(state["recorder"])
+        for signal in self.signals:
+            signal.load_state(state["signals"][signal.name])
         self._rng.bit_generator.state = state["random"]
         for name in self._COUNTS:
             setattr(self, name, state["counts"][name.lstrip("_")])

@@ -1,13 +1,15 @@
 """What algorithms with a replay share: a round of updates is one task."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
 from sparring.algorithms.base import Algorithm, AnyModel, Metrics, Update
+from sparring.algorithms.signals.base import Signal
 from sparring.contract import Bools, Floats, Ints, Observations
-from sparring.experience.replay import Replay, allowing_final_choices, transition_batch
+from sparring.experience.replay import Replay, allowing_final_choices
 from sparring.graph.batch import Batch
 from sparring.graph.steps import Minimise, Optimiser, Step
 from sparring.native.tasks import Task, in_order, repeated
@@ -38,9 +40,14 @@ class OffPolicy(Algorithm[AnyModel], ABC, Generic[AnyModel, Options]):
     _COUNTS: tuple[str, ...] = ("training_count", "_normalised")
 
     def __init__(
-        self, model: AnyModel, replay: Replay, optimisers: dict[str, Optimiser], seed: int
+        self,
+        model: AnyModel,
+        replay: Replay,
+        optimisers: dict[str, Optimiser],
+        seed: int,
+        signals: Sequence[Signal] = (),
     ) -> None:
-        super().__init__(model, replay.recorder, optimisers, seed)
+        super().__init__(model, replay.recorder, optimisers, seed, signals)
         self.replay = replay
         self.training_count = 0
         self._normalised = 0
@@ -101,6 +108,8 @@ class OffPolicy(Algorithm[AnyModel], ABC, Generic[AnyModel, Options]):
         batch.fill_observations(given.after, "Next")
         batch.fill(rows, Action=given.actions, Return=given.rewards, Discount=discounts)
         batch.fill(rows, Weight=np.ones(rows))
+        if self.signals:
+            batch.fill(rows, GameEnd=given.terminated)
         final_choices = allowing_final_choices(batch, self.model.spec)
         in_order([final_choices, self._before, self._learning, self._after])()
         return self._finish(options, 1)
@@ -117,7 +126,10 @@ class OffPolicy(Algorithm[AnyModel], ABC, Generic[AnyModel, Options]):
     def _update_input_statistics(self) -> None:
         new, self._normalised = self.buffer.places(self._normalised), self.buffer.added
         images = self.recorder.image_blocks(new)
-        self.model.update_input_statistics(self.buffer.columns["State"][new], images)
+        vectors = self.buffer.columns["State"][new]
+        self.model.update_input_statistics(vectors, images)
+        for signal in self.signals:
+            signal.measure(vectors)
 
     def _ready(self, options: Any, rows: int) -> None:
         if options != self._options:
@@ -130,14 +142,20 @@ class OffPolicy(Algorithm[AnyModel], ABC, Generic[AnyModel, Options]):
             self._arrange(options, max(rows, self._capacity))
             self._arranged_for = wanted
         self.batch.count[0] = rows
-        self.replay.refresh()
+        self.replay.refresh(rows)
 
     def _arrange(self, options: Options, capacity: int) -> None:
-        self.batch, self._capacity = transition_batch(self.model.spec, capacity), capacity
-        steps, self._before, self._after = self._plan(self.batch, options)
+        self.batch, self._capacity = self.replay.new_batch(capacity, bool(self.signals)), capacity
+        rewarding = [signal.rewarding(self.batch) for signal in self.signals]
+        steps, before, self._after = self._plan(self.batch, options)
+        self._before = in_order([before, *rewarding])
         self._means = [step.means for step in steps if isinstance(step, Minimise)]
+        learning = [self.model.engine.task(self.batch, *steps)]
+        for task, means in (signal.learning(self.batch) for signal in self.signals):
+            learning.append(task)
+            self._means.append(means)
         self._sampling, self._prioritising = self.replay.tasks(self.batch, self._rng)
-        self._learning = self.model.engine.task(self.batch, *steps)
+        self._learning = in_order(learning)
         update = [self._sampling, self._before, self._learning, self._prioritising, self._after]
         self._round = repeated(self._times, in_order(update))
 

@@ -2,22 +2,29 @@
 
 import logging
 import math
-from typing import NamedTuple
+from collections.abc import Iterator, Mapping, Sequence
+from types import MappingProxyType
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from sparring.algorithms.base import Algorithm, Metrics, Update
-from sparring.contract import Floats, Ints, Observations
+from sparring.algorithms.signals.base import RolloutSignals, Signal, reward_tag, value_tag
+from sparring.contract import Bools, Floats, Ints, NamedArrays, Observations
 from sparring.errors import DivergedError
-from sparring.experience.buffer import DataInfo, DataType
-from sparring.experience.ledger import STEP
+from sparring.experience.buffer import DataInfo, float_fields
+from sparring.experience.ledger import PREVIOUS, STEP
 from sparring.experience.minibatches import Minibatches
 from sparring.experience.recorder import Recorder
 from sparring.experience.returns import generalised_advantages, standardised
-from sparring.graph.batch import Batch, float_columns, observation_columns
+from sparring.experience.sequences import CarriedMemories, Sequences
+from sparring.experience.traces import Traces
+from sparring.graph.batch import Arrangement, Batch, observation_arrays
+from sparring.graph.design import EXTRINSIC
 from sparring.graph.steps import Means, Minimise, Optimiser, UpdateRule
 from sparring.graph.values import Variable, clip, exp, less, mean, minimum, relu, square, total
-from sparring.models.ppo_model import PPOModel
+from sparring.models.ppo_model import Estimates, PPOModel
+from sparring.storage import State
 
 USEFUL_TRACE = 16
 """Steps of one actor in an update. GAE's usual weights fall to 1/e over about so many."""
@@ -49,26 +56,42 @@ class Rollout(NamedTuple):
     """(rows, 1), or (rows, action_size) for a ratio each."""
     advantages: Floats
     value_targets: Floats
+    context: Mapping[str, Any] = MappingProxyType({})
+    sequences: Sequences | None = None
 
 
 class PPO(Algorithm[PPOModel]):
     _COUNTS: tuple[str, ...] = ("_estimated", "_anchored")
+    _FIELDS: Sequence[DataInfo] = ()
 
-    def __init__(self, model: PPOModel, rule: UpdateRule, buffer_size: int, seed: int) -> None:
-        estimates = [
-            DataInfo(name, DataType.FLOAT) for name in ("Value", "TargetValue", "Advantage")
-        ]
-        recorder = Recorder(
-            model.spec,
-            buffer_size,
-            on_policy=True,
-            decided=[DataInfo("ActionProb", DataType.FLOAT)],  # as its logarithm
-            extra=[*estimates, DataInfo("StartLogProbs", DataType.FLOAT, model.spec.action_size)],
+    def __init__(
+        self,
+        model: PPOModel,
+        rule: UpdateRule,
+        buffer_size: int,
+        seed: int,
+        sequence_length: int = 1,
+        signals: Sequence[Signal] = (),
+    ) -> None:
+        design, streams = model.architecture, len(model.architecture.reward_streams)
+        estimated = float_fields(
+            Value=streams,
+            Baseline=streams * design.group_critic,
+            TargetValue=streams,
+            Advantage=1,
+            StartLogProbs=model.spec.action_size,
+            CriticMemory=model.critic_memory_size,
         )
+        decided = float_fields(ActionProb=1, Memory=design.memory_size)  # The first as a logarithm.
+        recorder = Recorder(model.spec, buffer_size, True, decided, [*estimated, *self._FIELDS])
         self._optimiser = Optimiser(rule, model.weights)
-        super().__init__(model, recorder, {"optimiser": self._optimiser}, seed)
+        super().__init__(model, recorder, {"optimiser": self._optimiser}, seed, signals)
         self._clip, self._value_weight, self._entropy_weight = Variable(), Variable(), Variable()
-        self._arranged: dict[int, tuple[Minibatches, Means]] = {}
+        self._arrangement = Arrangement(self._tasks, sequence_length)
+        self._sequence_length = sequence_length
+        self._carried = CarriedMemories(model.critic_memory_size) if design.memory_size else None
+        self._rollout_signals = RolloutSignals(signals)
+        self.signal_rewards: Metrics = {}
         self._estimated = 0
         """Rows before this number have their Value, TargetValue and Advantage."""
         self._anchored = 0
@@ -86,9 +109,14 @@ class PPO(Algorithm[PPOModel]):
         ratio, advantage = exp(log_ratio), batch["Advantage"]
         clipped = clip(ratio, 1 - self._clip, 1 + self._clip)
         policy_loss = -mean(minimum(ratio * advantage, clipped * advantage))
-        value_loss = square(self.model.critic(inputs, policy) - batch["ValueTarget"])
+        value_loss, *baseline_loss = (
+            mean(square(estimate.values - batch["ValueTarget"]))
+            for estimate in self.model.critic(batch, inputs, policy)
+        )
         entropy = policy.entropy(mean_of_continuous=ratio_each)
         loss = policy_loss + self._value_weight * value_loss - self._entropy_weight * entropy
+        if baseline_loss:
+            loss = loss + 0.5 * self._value_weight * baseline_loss[0]
 
         metrics = Means(
             loss=loss,
@@ -97,14 +125,32 @@ class PPO(Algorithm[PPOModel]):
             entropy=entropy,
             approximate_kl=mean(relu(ratio - 1 - log_ratio)),
             clip_fraction=mean(less(self._clip, abs(ratio - 1))),
+            **dict(zip(["baseline_loss"], baseline_loss, strict=False)),
         )
         return Minimise(loss, self._optimiser, metrics)
 
     def prepare_epochs(self, options: PPOOptions, batch_size: int, epochs: int) -> Update:
         """Every stored row once in each epoch."""
         rollout = self._stored_rollout(options)
-        orders = [self._rng.permutation(len(rollout.actions)) for _ in range(epochs)]
-        return self.prepare_rollout(options, rollout, orders, batch_size)
+        rows, sequences, rng = len(rollout.actions), rollout.sequences, self._rng
+        orders = [
+            sequences.shuffled(rng) if sequences else rng.permutation(rows) for _ in range(epochs)
+        ]
+        update = self.prepare_rollout(options, rollout, orders, batch_size)
+        if not self.signals:
+            return update
+        return lambda: update() | self._rollout_signals.learn(rng, batch_size, epochs)
+
+    def estimate_metrics(self) -> Metrics:
+        """Of the stored rows, once they have been trained on."""
+        columns, places = self.buffer.columns, self.buffer.places()
+        streams = self.model.architecture.reward_streams
+        metrics = dict(
+            zip(map(value_tag, streams), columns["Value"][places].mean(0).tolist(), strict=True)
+        )
+        for stream, baseline in zip(streams, columns["Baseline"][places].T, strict=False):
+            metrics[f"Policy/{stream.capitalize()} Baseline Estimate"] = float(baseline.mean())
+        return metrics | self.signal_rewards
 
     def prepare_random_batch(self, options: PPOOptions, batch_size: int) -> Update:
         """One step on rows drawn with replacement."""
@@ -114,7 +160,7 @@ class PPO(Algorithm[PPOModel]):
 
     def prepare_given(self, options: PPOOptions, rollout: Rollout) -> Update:
         """One step on rows from elsewhere, whose value targets are plain returns."""
-        model, (seen, actions, log_probs, advantages, returns) = self.model, rollout
+        model, (seen, actions, log_probs, advantages, returns, *_) = self.model, rollout
         # New statistics move the policy, and the ratios must not count that as learning.
         before = model.log_probs(seen, actions) if model.normaliser else None
         model.update_input_statistics(seen.vectors, [seen.pixels])
@@ -127,16 +173,15 @@ class PPO(Algorithm[PPOModel]):
     def prepare_rollout(
         self, options: PPOOptions, rollout: Rollout, orders: list[Ints], batch_size: int
     ) -> Update:
-        rows, ratios = rollout.log_probs.shape
-        minibatches, metrics = self._arrangement(max(rows, len(orders[0])), ratios)
-        minibatches.batch.fill_observations(rollout.seen)
-        minibatches.batch.fill(
-            rows,
-            Action=rollout.actions,
-            LogProbs=rollout.log_probs,
-            Advantage=rollout.advantages,
-            ValueTarget=rollout.value_targets,
-        )
+        rows = len(rollout.actions)
+        arrays = observation_arrays(rollout.seen) | {
+            "Action": rollout.actions,
+            "LogProbs": rollout.log_probs,
+            "Advantage": rollout.advantages.reshape(rows, 1),
+            "ValueTarget": rollout.value_targets.reshape(rows, -1),
+            **rollout.context,
+        }
+        _, (minibatches, metrics) = self._arrangement.filled(arrays, len(orders[0]))
         self._optimiser.set(options.learning_rate, options.max_grad_norm)
         self._clip.set(options.clip)
         self._value_weight.set(options.value_weight)
@@ -147,85 +192,127 @@ class PPO(Algorithm[PPOModel]):
 
         return update
 
-    def _arrangement(self, rows: int, ratios: int) -> tuple[Minibatches, Means]:
-        if ratios not in self._arranged or self._arranged[ratios][0].batch.capacity < rows:
-            spec = self.model.spec
-            numbers = float_columns(
-                Action=spec.action_size, LogProbs=ratios, Advantage=1, ValueTarget=1
-            )
-            batch = Batch(observation_columns(spec) | numbers, rows + rows // 4)
-            step = self._step(batch)
-            self._arranged[ratios] = (
-                Minibatches(batch, self.model.engine.task(batch, step)),
-                step.means,
-            )
-        return self._arranged[ratios]
+    def _tasks(self, batch: Batch) -> tuple[Minibatches, Means]:
+        step = self._step(batch)
+        return Minibatches(batch, self.model.engine.task(batch, step)), step.means
 
     def _stored_rollout(self, options: PPOOptions) -> Rollout:
         places, columns = self._estimate(options), self.buffer.columns
         advantages = columns["Advantage"][places, 0]
         if options.normalize_advantages and len(places) > 1:
             advantages = standardised(advantages)
-        log_probs = columns["ActionProb"][places]
+        log_probs, context, sequences = columns["ActionProb"][places], self._context(places), None
+        if self._carried:
+            traces = Traces.of(self.recorder, places)
+            sequences = Sequences(traces.within_rollout(traces.following), self._sequence_length)
+            context |= sequences.columns
         each = options.clip_each_action and self.model.spec.action_size > 1
         if math.isfinite(options.clip) and (each or self.model.has_input_statistics):
             # The clip is measured from the policy that training starts with, so ratios start at 1.
             # An importance weight stands for the one that acted (Hilton et al. 2022).
-            start = self._start_log_probs()[places]
+            start = self._start_log_probs(sequences)[places]
             joint = start.sum(1, keepdims=True)
             advantages *= np.exp(np.minimum(joint - log_probs, math.log(_MAX_IMPORTANCE)))[:, 0]
             log_probs = start if each else joint
-        targets = self.model.critic_targets(columns["TargetValue"][places, 0])
-        seen = self.recorder.observations(places)
-        return Rollout(seen, columns["Action"][places], log_probs, advantages, targets)
+        targets = self.model.critic_targets(columns["TargetValue"][places])
+        seen, actions = self.recorder.observations(places), columns["Action"][places]
+        return Rollout(seen, actions, log_probs, advantages, targets, context, sequences)
 
-    def _start_log_probs(self) -> Floats:
+    def _context(self, places: Ints) -> NamedArrays:
+        """What the networks read beside each row's observation."""
+        names = ("Memory", "CriticMemory") if self._carried else ()
+        return {name: self.buffer.columns[name][places] for name in names}
+
+    def _start_log_probs(self, sequences: Sequences | None) -> Floats:
         """By place, under the weights and statistics that each row was first trained with."""
         columns, new = self.buffer.columns, self.buffer.places(self._anchored)
+        context = sequences.columns | {"Memory": columns["Memory"][new]} if sequences else {}
+        seen, order = self.recorder.observations(new), sequences.order if sequences else None
         start: Floats = columns["StartLogProbs"]
-        start[new] = self.model.log_probs(self.recorder.observations(new), columns["Action"][new])
+        start[new] = self.model.log_probs(seen, columns["Action"][new], order, **context)
         self._anchored = self.buffer.added
         return start
 
     def _estimate(self, options: PPOOptions) -> Ints:
         """Give the new rows their TargetValue and Advantage. Returns the places to train on."""
-        buffer, columns, recorder = self.buffer, self.buffer.columns, self.recorder
-        places = buffer.places(self._estimated)
-        if not len(places):
-            return buffer.places()
-        columns["Value"][places, 0] = values = self.model.values(recorder.observations(places))
-        successors = recorder.successors[places]
-        last = successors < 0
-        successors = np.where(last, -1, (successors - places[0]) % buffer.max_count)
-
-        # A row with no successor was cut by a time limit, by this update or by a lost actor.
-        next_values = values[successors]
-        next_values[last] = self.model.values(recorder.observations(places[last], after=True))
-        self._warn_of_short_traces(len(places), places[last])
+        columns, places = self.buffer.columns, self.buffer.places(self._estimated)
+        if not (rows := len(places)):
+            return self.buffer.places()
+        traces = self._traces(places)
+        self._warn_of_short_traces(rows, places[traces.ends])
+        values, baselines, _ = self._criticise(places, traces)
+        successors = traces.within_rollout(traces.bootstraps)
         if options.time_horizon:
             successors[(columns["Trace"][places, STEP] + 1) % options.time_horizon == 0] = -1
 
-        advantages = generalised_advantages(
-            columns["Reward"][places, 0],
-            values,
-            next_values,
-            columns["GameEnd"][places, 0],
-            successors,
-            options.discount,
-            options.gae_lambda,
-        )
-        if not np.isfinite(advantages).all():
+        errors = np.empty_like(values[:rows])
+        for stream, (rewards, discount, stops) in enumerate(self._streams(places, traces, options)):
+            own = np.ascontiguousarray(values[:, stream])
+            given = rewards, own[:rows], own[traces.bootstraps], stops, successors
+            errors[:, stream] = generalised_advantages(*given, discount, options.gae_lambda)
+        if not np.isfinite(errors).all():
             raise DivergedError
-        columns["Advantage"][places, 0] = advantages
-        columns["TargetValue"][places, 0] = advantages + values
+        columns["Value"][places] = values[:rows]
+        columns["Baseline"][places] = baselines[:rows, : columns["Baseline"].shape[1]]
+        columns["TargetValue"][places] = errors + values[:rows]
+        columns["Advantage"][places, 0] = (errors + (values - baselines)[:rows]).mean(1)
         self._update_statistics()
-        return buffer.places()
+        return self.buffer.places()
+
+    def _traces(self, places: Ints) -> Traces:
+        return Traces.of(self.recorder, places)
+
+    def _criticise(self, places: Ints, traces: Traces) -> Estimates:
+        """For every row of the traces. A critic with memory reads each episode from its start."""
+        recorder, columns, context = self.recorder, self.buffer.columns, traces.context
+        rows, everyone = len(places), np.concatenate([places, places[traces.ends]])
+        after = recorder.observations(places[traces.ends], after=True)
+        seen, order = Observations.join([recorder.observations(places), after]), None
+        if context:
+            context, order = (
+                context | {"Action": columns["Action"][everyone]},
+                np.arange(len(everyone)),
+            )
+        if not self._carried:
+            return self.model.estimates(seen, order, **context)
+        whole = Sequences(np.append(traces.following, np.full(len(traces.ends), -1)))
+        firsts = self._carried.after(columns["Trace"][everyone, PREVIOUS])
+        found = self.model.estimates(
+            seen, whole.order, **context, **whole.columns, CriticMemory=firsts
+        )
+        columns["CriticMemory"][places] = whole.memories_before(firsts, found.memories)[:rows]
+        numbers, open_rows = (
+            self.buffer.added - rows + traces.ends,
+            recorder.ledger.entries[:, PREVIOUS],
+        )
+        self._carried.add(numbers, found.memories[traces.ends], open_rows)
+        return found
+
+    def _streams(
+        self, places: Ints, traces: Traces, options: PPOOptions
+    ) -> Iterator[tuple[Floats, float, Bools]]:
+        """Each reward stream's rewards, its discount, and where it stops bootstrapping."""
+        if EXTRINSIC in self.model.architecture.reward_streams:
+            yield traces.rewards, options.discount, traces.terminated
+        if self.signals:
+            rewards = self._rollout_signals.rewards(self.recorder.transitions(places))
+            for signal, given in zip(self.signals, rewards, strict=True):
+                self.signal_rewards[reward_tag(signal.name)] = float(given.mean())
+                yield given, signal.options.discount, traces.terminated & signal.stops_at_endings
+
+    def state(self, **counts: object) -> State:
+        return super().state(**counts) | {"carried": self._carried and self._carried.state()}
+
+    def load_state(self, state: State) -> None:
+        super().load_state(state)
+        if self._carried:
+            self._carried.load_state(state["carried"])
 
     def _update_statistics(self) -> None:
         """Before the update, so that the weights are always trained under the saved statistics."""
         columns, new = self.buffer.columns, self.buffer.places(self._estimated)
         self.model.update_input_statistics(columns["State"][new], self.recorder.image_blocks(new))
-        self.model.update_value_statistics(columns["TargetValue"][new, 0])
+        self.model.update_value_statistics(columns["TargetValue"][new])
         self._estimated = self.buffer.added
 
     def _warn_of_short_traces(self, rows: int, cut: Ints) -> None:

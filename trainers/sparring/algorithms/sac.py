@@ -1,19 +1,24 @@
 """Soft actor-critic (Haarnoja et al. 2018b), for discrete actions too (Christodoulou 2019).
 
-The continuous values together have one temperature, and each branch has its own.
+The continuous values together have one temperature, and each branch has its own. A whole action is
+worth the mean of its branches' Q values, so their entropies are averaged too.
 """
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from sparring import storage
 from sparring.algorithms.off_policy import OffPolicy, Plan, Transitions
+from sparring.algorithms.signals.base import Signal, reward_tag, value_tag
 from sparring.experience.replay import Replay
 from sparring.graph import values as v
 from sparring.graph.batch import Batch, float_columns
-from sparring.graph.distributions import SquashedGaussian, by_branch, value_of
+from sparring.graph.design import EXTRINSIC
+from sparring.graph.distributions import ActionDistribution, SquashedGaussian, by_branch, value_of
+from sparring.graph.inputs import Inputs, Memory
 from sparring.graph.layers import parameter
-from sparring.graph.networks import Inputs, Towers
+from sparring.graph.networks import Towers
 from sparring.graph.steps import Blend, Means, Minimise, Optimiser, UpdateRule
 from sparring.graph.values import Value, Variable
 from sparring.models.sac_model import SACModel
@@ -38,14 +43,21 @@ class SACOptions(NamedTuple):
 
 
 class SAC(OffPolicy[SACModel, SACOptions]):
-    def __init__(self, model: SACModel, rule: UpdateRule, replay: Replay, seed: int) -> None:
+    def __init__(
+        self,
+        model: SACModel,
+        rule: UpdateRule,
+        replay: Replay,
+        seed: int,
+        signals: Sequence[Signal] = (),
+    ) -> None:
         self._critic_optimiser = Optimiser(rule, model.weights, *_CRITICS)
         self._actor_optimiser = Optimiser(rule, model.weights, "actor", "log_temperature")
         optimisers = {
             "optimiser": self._actor_optimiser,
             "critic_optimiser": self._critic_optimiser,
         }
-        super().__init__(model, replay, optimisers, seed)
+        super().__init__(model, replay, optimisers, seed, signals)
         self.target = model.weights.zeros_like(self._critic_optimiser.names)
         self.reset_target()
         self._tau, self._temperature_learns = Variable(), Variable()
@@ -60,42 +72,53 @@ class SAC(OffPolicy[SACModel, SACOptions]):
 
     def _plan(self, batch: Batch, options: SACOptions) -> Plan:
         model, spec, size = self.model, self.model.spec, self.model.spec.continuous
+        design, action = model.architecture, batch["Action"]
         batch.add(float_columns(Normals=2 * size))
         now, after = model.read(batch), model.read(batch, "Next")
-        online, target = (Towers(model.architecture, each) for each in (model.weights, self.target))
+        online, target = design.towers(model.weights), design.towers(self.target)
         log_temperatures = parameter(
             model.weights, "log_temperature", bool(size) + len(spec.branches)
         )
         temperatures = v.stop_gradient(v.exp(log_temperatures))
+        shares = [1.0] * bool(size) + [1 / len(spec.branches) for _ in spec.branches]
+        entropy_weights = temperatures * Variable(shares)
+        policy, taken = model.policy(now), action[:size] * (1 / spec.span) if size else None
+        # A critic's memory is not stored, so it reads each sequence from zeros.
+        seen = now._replace(memory=now.memory and now.memory._replace(state=0 * now.memory.state))
 
         # The critics learn the soft Bellman equation.
-        next_q, next_entropies = self._fresh_action(target, after, batch["Normals"][:size])
-        next_value = next_q + v.total(temperatures * next_entropies)
-        td_target = v.stop_gradient(batch["Return"] + batch["Discount"] * next_value)
-        action = batch["Action"]
-        taken = [
-            online(name, now, action[:size] * (1 / spec.span) if size else None)
-            for name in _CRITICS
-        ]
-        if spec.branches:
-            taken = [value_of(action[size:], by_branch(spec, each)) for each in taken]
-        errors = [q - td_target for q in taken]
-        q1_loss, q2_loss = (0.5 * batch["Weight"] * v.square(error) for error in errors)
+        next_policy = model.policy(_one_step_on(after, policy.memory))
+        seen_next = [_one_step_on(after, target(name, seen, taken).memory) for name in _CRITICS]
+        next_q, next_entropies = self._fresh_action(
+            target, seen_next, next_policy, batch["Normals"][:size]
+        )
+        rewards, discounts = self._streams(batch)
+        next_value = next_q + v.total(entropy_weights * next_entropies)
+        td_target = v.stop_gradient(rewards + discounts * next_value)
+        errors = []
+        for name in _CRITICS:
+            streams = self._by_stream(online(name, seen, taken).values)
+            if spec.branches:
+                streams = [value_of(action[size:], by_branch(spec, each)) for each in streams]
+            errors.append(v.concatenate(streams) - td_target)
+        q1_loss, q2_loss = (0.5 * batch["Weight"] * v.mean(v.square(error)) for error in errors)
         critic_loss = q1_loss + q2_loss
-        critic_metrics = Means(loss=critic_loss, q1_loss=q1_loss, q2_loss=q2_loss)
-        priorities = {"Error": 0.5 * (abs(errors[0]) + abs(errors[1]))}
+        paid = {reward_tag(signal.name): batch[signal.column] for signal in self.signals}
+        critic_metrics = Means(loss=critic_loss, q1_loss=q1_loss, q2_loss=q2_loss, **paid)
+        priorities = {"Error": 0.5 * v.mean(abs(errors[0]) + abs(errors[1]))}
 
         # The actor climbs their estimate, and each temperature steers an entropy to its target.
-        q, entropies = self._fresh_action(online, now, batch["Normals"][size:])
-        soft_value = q + v.total(temperatures * entropies)
+        q, entropies = self._fresh_action(online, [seen, seen], policy, batch["Normals"][size:])
+        soft_values = q + v.total(entropy_weights * entropies)
+        soft_value = v.mean(soft_values)
         surplus = v.stop_gradient(entropies - self._target_entropies(now))
         temperature_loss = self._temperature_learns * v.total(log_temperatures * surplus)
-        named = {"continuous_temperature": temperatures[:1]} if size else {}
+        named = {value_tag(s): soft_values[n : n + 1] for n, s in enumerate(design.reward_streams)}
+        if size:
+            named["continuous_temperature"] = temperatures[:1]
         if spec.branches:
             named["discrete_temperature"] = v.mean(temperatures[bool(size) :])
-        actor_metrics = Means(
-            policy_loss=-soft_value, entropy=v.total(entropies), value_estimate=soft_value, **named
-        )
+        actor_metrics = Means(policy_loss=-soft_value, entropy=v.total(entropies), **named)
 
         return Plan(
             [
@@ -107,21 +130,42 @@ class SAC(OffPolicy[SACModel, SACOptions]):
             after=in_order([]),
         )
 
-    def _fresh_action(self, critics: Towers, inputs: Inputs, noise: Value) -> tuple[Value, Value]:
+    def _fresh_action(
+        self, critics: Towers, seen: Sequence[Inputs], policy: ActionDistribution, noise: Value
+    ) -> tuple[Value, Value]:
         """The lower of the critics' values for the policy's action, and its parts' entropies.
 
         Continuous values are drawn. Over choices, the expectation is exact.
         """
-        spec, policy = self.model.spec, self.model.policy(inputs)
         drawn, entropies = None, [branch.entropy() for branch in policy.branches]
         if isinstance(policy.continuous, SquashedGaussian):
             drawn, log_prob = policy.continuous.unit_sample(noise)
             entropies.insert(0, -log_prob)
-        q_values = [critics(name, inputs, drawn) for name in _CRITICS]
-        if spec.branches:
+        q_values = [
+            critics(name, own, drawn).values for name, own in zip(_CRITICS, seen, strict=True)
+        ]
+        if policy.branches:
             probs = v.concatenate([branch.probs for branch in policy.branches])
-            q_values = [v.total(probs * q) * (1 / len(spec.branches)) for q in q_values]
+            q_values = [
+                v.concatenate([v.total(probs * each) for each in self._by_stream(q)])
+                * (1 / len(policy.branches))
+                for q in q_values
+            ]
         return v.minimum(*q_values), v.concatenate(entropies)
+
+    def _streams(self, batch: Batch) -> tuple[Value, Value]:
+        """Each reward stream's reward, and the discount on what follows it."""
+        own = EXTRINSIC in self.model.architecture.reward_streams
+        rewards, discounts = ([batch[name]] * own for name in ("Return", "Discount"))
+        for signal in self.signals:
+            rewards.append(batch[signal.column])
+            goes_on = 1 - batch["GameEnd"] * signal.stops_at_endings
+            discounts.append(signal.options.discount * goes_on)
+        return v.concatenate(rewards), v.concatenate(discounts)
+
+    def _by_stream(self, outputs: Value) -> list[Value]:
+        each = max(1, self.model.spec.mask_size)
+        return [outputs[start : start + each] for start in range(0, outputs.size, each)]
 
     def _target_entropies(self, inputs: Inputs) -> Value:
         spec = self.model.spec
@@ -149,3 +193,8 @@ class SAC(OffPolicy[SACModel, SACOptions]):
         if not since and not given:
             self._update_input_statistics()
         return _MEASURE_INPUTS_EVERY - since
+
+
+def _one_step_on(inputs: Inputs, memory: Value | None) -> Inputs:
+    """Each row goes on from its own `memory`, and not from the row before it."""
+    return inputs._replace(memory=Memory(memory, v.constant(1))) if memory else inputs

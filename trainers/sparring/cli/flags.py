@@ -5,10 +5,12 @@ from collections.abc import Sequence
 from typing import Any, Literal, get_args, get_origin
 
 from sparring.errors import InputError
-from sparring.settings.declarations import GROUPS, Group, Settings
+from sparring.settings.declarations import GROUPS, Settings
 from sparring.settings.defaults import ALGORITHM_DEFAULTS
+from sparring.settings.sections import SECTIONS
+from sparring.settings.types import Group
 
-_LISTS = ("discrete", "reward_bounds")
+_LISTS = ("discrete", "reward_bounds", "entities", "goals")
 
 
 def add_settings(
@@ -30,6 +32,8 @@ def add_settings(
                 }
             elif name in (*_LISTS, "game_args"):
                 options["nargs"] = "+"
+            elif name in SECTIONS:
+                options["action"] = "append"
             elif name == "env_args":
                 options["nargs"] = argparse.REMAINDER
             default = describe_default(name)
@@ -83,6 +87,8 @@ def _parts(annotation: Any) -> list[Any]:
 def _placeholder(name: str, annotation: Any) -> str:
     if name == "game_args":
         return "NAME=VALUE"
+    if name in SECTIONS:
+        return f"{'SOURCE' if name == 'imitate' else 'X'}|NAME=VALUE"
     parts = _parts(annotation)
     return "|".join(choices(annotation)) or (
         "N" if int in parts else "X" if float in parts else "TEXT"

@@ -57,7 +57,9 @@ def choose_engine(
         )
     if obstacle:
         return EngineChoice("torch", device, f"Only torch can {obstacle}.")
-    largest = max(map(math.prod, architecture.layer_shapes.values()))
+    if architecture.memory_size and not architecture.convolutions:
+        return EngineChoice("compiled", device, "It is faster for a network with memory.")
+    largest = max(map(math.prod, architecture.blueprint.shapes.values()))
     if largest >= _HUGE_LAYER or (largest >= _LARGE_LAYER and batch_size >= _LARGE_BATCH):
         return EngineChoice("torch", device, "Torch is faster for a network this large.")
     numbers = architecture.spec.frames * sum(image.size for image in architecture.images)

@@ -42,6 +42,7 @@ def play(
             if name not in actors or actors[name].model is not models[name]:
                 require_policy("The run", models, name, environment.specs[name])
                 actors[name] = Actor(models[name], rng)
+            actors[name].memories.observe(events)
             screen_outcomes(events.outcomes, models[name].spec, step)
             if len(events.requests.slots):
                 actions[name] = actors[name].act(events.requests, step)

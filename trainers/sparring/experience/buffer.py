@@ -38,6 +38,10 @@ class DataInfo:
         require_count(f"The unit_length of '{self.name}'", self.unit_length, 0)
 
 
+def float_fields(**unit_lengths: int) -> list[DataInfo]:
+    return [DataInfo(name, DataType.FLOAT, length) for name, length in unit_lengths.items()]
+
+
 class DataBuffer:
     """Keeps the newest `max_size` rows.
 

@@ -8,7 +8,7 @@ from sparring.native.tasks import IntPointer, Task, in_order, kernel, repeated
 
 
 class Minibatches:
-    """Rows left over are shared among the whole minibatches.
+    """Rows left over are shared among the whole minibatches, and no sequence is cut.
 
     Adam takes a full step whatever the batch's size, so a step on a few rows would be mostly noise.
     """
@@ -16,23 +16,27 @@ class Minibatches:
     def __init__(self, batch: Batch, step: Task) -> None:
         self.batch = batch
         self._parts: Ints = np.zeros(1, np.int64)
-        self._progress: Ints = np.zeros(2, np.int64)
-        advance = _advance(batch.first, batch.count, self._parts, self._progress)
+        self._done: Ints = np.zeros(1, np.int64)
+        self._edges: Ints = np.zeros(batch.capacity + 1, np.int64)
+        advance = _advance(batch.first, batch.count, self._edges, self._done)
         self._epoch = repeated(self._parts, in_order([advance, step]))
 
-    def run_epoch(self, order: Ints, batch_size: int) -> int:
+    def run_epoch(self, order: Ints, batch_size: int, most_steps: int | None = None) -> int:
         """Takes the rows in this order. Gives the number of steps."""
-        self.batch.order[: len(order)] = order
-        self._parts[0] = parts = max(1, len(order) // batch_size)
-        self._progress[:] = 0, len(order)
+        rows, parts = len(order), max(1, len(order) // batch_size)
+        self.batch.order[:rows] = order
+        edges = np.arange(parts + 1) * rows // parts
+        if "Start" in self.batch.arrays:
+            starts = np.append(np.flatnonzero(self.batch.arrays["Start"][order]), rows)
+            edges = np.unique(starts[np.searchsorted(starts, edges)])
+        self._edges[: len(edges)] = edges
+        self._parts[0], self._done[0] = min(len(edges) - 1, most_steps or rows), 0
         self._epoch()
-        return parts
+        return self._parts.item()
 
 
 @kernel
-def _advance(first: IntPointer, count: IntPointer, parts: IntPointer, progress: IntPointer) -> int:
-    done, rows = progress[0], progress[1]
-    first[0] = done * rows // parts[0]
-    count[0] = (done + 1) * rows // parts[0] - first[0]
-    progress[0] += 1
+def _advance(first: IntPointer, count: IntPointer, edges: IntPointer, done: IntPointer) -> int:
+    first[0], count[0] = edges[done[0]], edges[done[0] + 1] - edges[done[0]]
+    done[0] += 1
     return 0

@@ -11,7 +11,7 @@ from sparring.experience.buffer import DataBuffer, DataInfo, DataType
 from sparring.experience.frames import FramePool
 from sparring.experience.ledger import Ledger, successors_of
 from sparring.experience.screening import requiring_finite, screen_outcomes
-from sparring.graph.batch import Batch, observation_columns
+from sparring.graph.batch import Batch, observation_arrays, observation_columns
 from sparring.native import mailbox
 from sparring.native.rows import copying
 from sparring.native.tasks import Task, in_order
@@ -132,6 +132,11 @@ class Recorder:
         columns = self.buffer.columns
         vectors = columns["NextState" if after else "State"].take(places, 0)
         return Observations(vectors, self.images(places, after), columns["Mask"].take(places, 0))
+
+    def transitions(self, places: Ints) -> NamedArrays:
+        decided = {name: self.buffer.columns[name][places] for name in ("Action", "GameEnd")}
+        before, after = self.observations(places), self.observations(places, after=True)
+        return observation_arrays(before) | observation_arrays(after, "Next") | decided
 
     def images(self, places: Ints, after: bool = False) -> Bytes:
         if self.frames is None:

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from sparring.contract import Doubles, Ints, Spec
-from sparring.experience.buffer import DataInfo, DataType
+from sparring.experience.buffer import DataInfo, DataType, float_fields
+from sparring.experience.ledger import STEP
 from sparring.experience.priorities import Priorities
 from sparring.experience.recorder import Recorder
 from sparring.graph.batch import Batch, float_columns, observation_columns
@@ -24,16 +25,35 @@ from sparring.native.tasks import (
 )
 
 
-def transition_batch(spec: Spec, capacity: int) -> Batch:
+def transition_batch(
+    spec: Spec, capacity: int, sequence_length: int = 1, endings: bool = False
+) -> Batch:
     """A row's target is Return + Discount * (the value of its Next observation)."""
-    numbers = float_columns(Action=spec.action_size, Return=1, Discount=1, Weight=1, Error=1)
-    return Batch(observation_columns(spec) | observation_columns(spec, "Next") | numbers, capacity)
+    columns = observation_columns(spec) | observation_columns(spec, "Next")
+    columns |= float_columns(Action=spec.action_size, Return=1, Discount=1, Weight=1, Error=1)
+    return Batch(
+        columns | ({"GameEnd": (np.bool_, 1)} if endings else {}), capacity, sequence_length
+    )
 
 
 class Replay:
-    def __init__(self, spec: Spec, capacity: int, priority_exponent: float = 0.0) -> None:
+    """With a `memory_size` it draws whole sequences, until a batch has its rows or a few more."""
+
+    def __init__(
+        self,
+        spec: Spec,
+        capacity: int,
+        priority_exponent: float = 0.0,
+        memory_size: int = 0,
+        sequence_length: int = 1,
+    ) -> None:
         next_mask = DataInfo("NextMask", DataType.BOOLEAN, spec.mask_size)
-        self.recorder = Recorder(spec, capacity, on_policy=False, extra=[next_mask])
+        self.recorder = Recorder(
+            spec, capacity, False, float_fields(Memory=memory_size), [next_mask]
+        )
+        self._memory_size = memory_size
+        self._sequence_length = sequence_length if memory_size else 1
+        self._wanted: Ints = np.zeros(1, np.int64)
         self._buffer = self.recorder.buffer
         self.priorities = Priorities(self._buffer, priority_exponent) if priority_exponent else None
         self._held: Ints = np.zeros(2, np.int64)
@@ -43,20 +63,34 @@ class Replay:
         """A window stops early at its episode's end, or at its actor's newest row."""
         self._window[:] = steps, discount
 
-    def refresh(self) -> None:
-        """Lets its tasks see the rows that have come since the last call."""
+    def new_batch(self, rows: int, endings: bool) -> Batch:
+        length = self._sequence_length
+        batch = transition_batch(self.recorder.spec, rows + length - 1, length, endings)
+        if self._memory_size:
+            batch.add(float_columns(Memory=self._memory_size) | {"Start": (np.bool_, 1)})
+        return batch
+
+    def refresh(self, rows: int) -> None:
+        """Lets its tasks see the rows that have come since the last call, and draw so many."""
+        self._wanted[0] = rows
         self._held[0], self._held[1] = self._buffer.first, self._buffer.added
 
     def tasks(self, batch: Batch, rng: np.random.Generator) -> tuple[Task, Task]:
         """One fills a `transition_batch`. The other takes that batch's errors as priorities."""
         firsts = np.zeros_like(batch.order)
-        if self.priorities:
+        updating: Task = in_order([])
+        weights = batch.arrays["Weight"]
+        evenly = rng, self._held, self._buffer.max_count, firsts, weights, batch.count
+        if self._memory_size:
+            traces = self._buffer.columns["Trace"]
+            steps = Offset(traces, STEP), traces.shape[1], self.recorder.successors
+            wanted = self._sequence_length, self._wanted, batch.arrays["Start"]
+            drawing: Task = _draw_sequences(*evenly, *steps, *wanted)
+        elif self.priorities:
             drawing = self.priorities.drawing(batch, firsts, self._held, rng)
             updating = self.priorities.updating(batch, firsts)
         else:
-            weights, capacity = batch.arrays["Weight"], self._buffer.max_count
-            drawing = _draw_evenly(rng, self._held, capacity, firsts, weights, batch.count)
-            updating = in_order([])
+            drawing = _draw_evenly(*evenly)
         return in_order([drawing, self.reading(batch, firsts)]), updating
 
     def reading(self, batch: Batch, places: Ints) -> Task:
@@ -69,9 +103,10 @@ class Replay:
             *(self._window, recorder.successors, columns["Reward"], columns["GameEnd"]),
             *(firsts, lasts, batch.arrays["Return"], batch.arrays["Discount"], count),
         )
-        for name in ("State", "Mask", "Action", "NextState", "NextMask"):
-            places = lasts if name.startswith("Next") else firsts
-            yield copying(batch.arrays[name], batch.order, columns[name], places, count)
+        for name in ("State", "Mask", "Action", "Memory", "GameEnd", "NextState", "NextMask"):
+            if name in batch.arrays:
+                places = lasts if name.startswith(("Next", "GameEnd")) else firsts
+                yield copying(batch.arrays[name], batch.order, columns[name], places, count)
         yield allowing_final_choices(batch, recorder.spec)
         if recorder.frames:
             pool, depth = recorder.frames.buffer.columns["Frame"], recorder.spec.frames
@@ -99,6 +134,35 @@ def _draw_evenly(
     for row in range(count[0]):
         place = start + int(uniform(generator) * rows)
         places[row], weights[row] = place - capacity if place >= capacity else place, 1.0
+    return 0
+
+
+@kernel
+def _draw_sequences(
+    generator: IntPointer,
+    held: IntPointer,
+    capacity: int,
+    places: IntPointer,
+    weights: FloatPointer,
+    count: IntPointer,
+    steps: IntPointer,
+    steps_apart: int,
+    successors: IntPointer,
+    length: int,
+    wanted: IntPointer,
+    starts: BytePointer,
+) -> int:
+    """Each episode is cut at the multiples of `length`, and every piece is as likely as another."""
+    oldest, rows, filled = held[0] % capacity, held[1] - held[0], 0
+    while filled < wanted[0]:
+        place = (oldest + int(uniform(generator) * rows)) % capacity
+        if place != oldest and steps[place * steps_apart] % length:
+            continue
+        first = filled
+        while place >= 0 and (filled == first or steps[place * steps_apart] % length):
+            places[filled], weights[filled], starts[filled] = place, 1.0, filled == first
+            place, filled = successors[place], filled + 1
+    count[0] = filled
     return 0
 
 

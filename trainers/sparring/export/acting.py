@@ -4,8 +4,8 @@ import numpy as np
 
 from sparring.contract import Floats, Observations
 from sparring.errors import DivergedError, InputError
-from sparring.graph.batch import Batch, float_columns, observation_columns
-from sparring.graph.networks import read_inputs
+from sparring.graph.batch import Batch, float_columns, observation_arrays, observation_columns
+from sparring.graph.inputs import Memory, read_inputs
 from sparring.graph.values import Value, in_order_of_use
 from sparring.models.computation import Computation
 from sparring.models.model import Model
@@ -22,8 +22,10 @@ class ActingGraph:
         if not all(np.isfinite(values).all() for values in self.parameters.values()):
             raise DivergedError
         random = float_columns(Normals=spec.continuous, Uniforms=len(spec.branches))
-        batch = Batch(observation_columns(spec) | random, 1)
-        self.inputs = read_inputs(model.architecture, batch)
+        size = model.architecture.memory_size
+        batch = Batch(observation_columns(spec) | random | float_columns(Memory=size), 1)
+        memory = Memory.read(batch) if size else None
+        self.inputs = read_inputs(model.architecture, batch)._replace(memory=memory)
         self.normals, self.uniforms = batch["Normals"], batch["Uniforms"]
         self.policy = model.policy(model.normalised(self.inputs))
 
@@ -33,6 +35,6 @@ class ActingGraph:
             return np.broadcast_to(np.float32(value.detail), value.shape)
         if any(each.operation == "input" for each in in_order_of_use([value])):
             return None
-        computation = Computation(self.model.engine, self.model.spec, lambda _: value)
-        numbers: Floats = computation(Observations.blank(self.model.spec, 1))[0]
+        computation = Computation(self.model.engine, lambda _: value)
+        numbers: Floats = computation(observation_arrays(Observations.blank(self.model.spec, 1)))[0]
         return numbers

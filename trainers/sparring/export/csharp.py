@@ -25,11 +25,19 @@ _OPERATIONS = (
 
 
 def csharp_policy(model: Model) -> bytes:
-    if model.architecture.images or model.module is not None:
-        raise InputError(
-            "The C# policy runs Sparring's dense networks, and this one reads images or is your "
-            "own torch module. Export it as ONNX instead."
-        )
+    design = model.architecture
+    for has, what in (
+        (design.images, "reads images"),
+        (design.memory_size, "has memory"),
+        (design.attention, "has attention"),
+        (design.hypernetwork, "has a hypernetwork for its goals"),
+        (model.module is not None, "is your own torch module"),
+    ):
+        if has:
+            raise InputError(
+                f"The C# policy runs Sparring's dense networks, and this one {what}. Export it as "
+                "ONNX instead."
+            )
     spec, acting = model.spec, ActingGraph(model)
     policy, table = acting.policy, _Table(acting)
     drawn = policy.sample(acting.normals, acting.uniforms)

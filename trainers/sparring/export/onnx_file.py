@@ -63,10 +63,16 @@ class OnnxFile:
 
     def apply(self, operator: str, *operands: ArrayLike, **attributes: Any) -> str:
         """An operand that is not a name becomes a float constant."""
+        return self.apply_for_several(operator, 1, *operands, **attributes)[0]
+
+    def apply_for_several(
+        self, operator: str, count: int, *operands: ArrayLike, **attributes: Any
+    ) -> list[str]:
         names = [each if isinstance(each, str) else self.constant(each) for each in operands]
-        result = f"{operator}_{len(self._nodes)}"
-        self._nodes.append(helper.make_node(operator, names, [result], result, **attributes))
-        return result
+        first = f"{operator}_{len(self._nodes)}"
+        results = [first, *(f"{first}_{number}" for number in range(1, count))]
+        self._nodes.append(helper.make_node(operator, names, results, first, **attributes))
+        return results
 
     def cast(self, value: str, dtype: DTypeLike) -> str:
         return self.apply("Cast", value, to=element_type(dtype))

@@ -8,12 +8,15 @@ import numpy as np
 from sparring.contract import Floats, Spec
 from sparring.export.acting import ActingGraph
 from sparring.export.onnx_file import OnnxFile, element_type
-from sparring.graph.values import Value
+from sparring.graph.values import LEAK, Value
 
 _SCORE_LIMIT = 1e37
 """Allowed choices score within ± this, and masked ones twice as low."""
 
-_OPERATORS = {"add": "Add", "multiply": "Mul", "exp": "Exp", "tanh": "Tanh", "relu": "Relu"}
+MEMORY_IN, MEMORY_OUT = "recurrent_in", "recurrent_out"
+
+_OPERATORS = {"add": "Add", "subtract": "Sub", "multiply": "Mul", "divide": "Div"}
+_OPERATORS |= {"tanh": "Tanh", "relu": "Relu", "square_root": "Sqrt", "matmul": "MatMul"}
 
 
 def frame_axis(spec: Spec) -> tuple[int, ...]:
@@ -51,7 +54,9 @@ class OnnxTranslation:
 
     def __getitem__(self, value: Value) -> str:
         if value not in self._names:
-            if (numbers := self._acting.numbers(value)) is not None:
+            if value.operation == "constant" and len(value.shape) > 1:
+                name = self._file.constant(value.detail)
+            elif (numbers := self._acting.numbers(value)) is not None:
                 name = self._file.constant(numbers)
             elif value.operation in _OPERATORS:
                 operands = [self[operand] for operand in value.operands]
@@ -62,22 +67,24 @@ class OnnxTranslation:
         return self._names[value]
 
     def _bind_sensors(self, sensors: Sequence[str]) -> None:
-        file, inputs, architecture = (
-            self._file,
-            self._acting.inputs,
-            self._acting.model.architecture,
-        )
-        frames, images, columns = frame_axis(architecture.spec), iter(inputs.images), []
-        for sensor, x in zip(architecture.spec.sensors, sensors, strict=True):
-            if sensor in architecture.images:
-                image = next(images)
-                self._names[image] = file.reshape(x, image.shape) if frames else x
+        file, design = self._file, self._acting.model.architecture
+        parts = [value for source, value in self._acting.inputs.parts if source.role != "vector"]
+        frames, unbound, columns = frame_axis(design.spec), iter(parts), []
+        for sensor, x in zip(design.spec.sensors, sensors, strict=True):
+            if sensor in design.images or design.reads_entities(sensor):
+                part = next(unbound)
+                self._names[part] = file.reshape(x, part.shape) if frames else x
             elif sensor.size:
                 flat = len(sensor.shape) == 1
                 columns.append(x if flat else file.reshape(x, (*frames, sensor.size)))
-        if inputs.vector:
-            x = file.join(columns, axis=1 + len(frames))
-            self._names[inputs.vector] = file.reshape(x, inputs.vector.shape) if frames else x
+        if columns:
+            x, (_, vector) = file.join(columns, axis=1 + len(frames)), self._acting.inputs.parts[0]
+            self._names[vector] = file.reshape(x, vector.shape) if frames else x
+
+    def write_memory(self) -> None:
+        """The output `recurrent_out`, if the policy has memory."""
+        if memory := self._acting.policy.memory:
+            self._file.output(MEMORY_OUT, self[memory], [1, memory.size])
 
     def _input(self, y: Value) -> str:
         assert y is self._acting.normals and self._acting.policy.continuous
@@ -102,6 +109,8 @@ class OnnxTranslation:
 
     def _dense(self, y: Value, x: Value, rows: slice = slice(None)) -> str:
         weight, bias = (self._acting.parameters[name][rows] for name in y.detail.names)
+        if len(x.shape) > 1:
+            return self._file.apply("Add", self._file.apply("MatMul", self[x], weight.T), bias)
         return self._file.apply("Gemm", self[x], weight, bias, alpha=1.0, beta=1.0, transB=1)
 
     def _convolution(self, y: Value, x: Value) -> str:
@@ -130,6 +139,8 @@ class OnnxTranslation:
 
     def _slice(self, y: Value, x: Value) -> str:
         start, stop = y.detail, y.detail + y.size
+        if x.operation == "lstm":
+            return self[x] and self._hidden
         if x.operation == "dense":
             return self._dense(x, x.operands[0], slice(start, stop))
         return self._file.apply("Slice", self[x], axes=[1], starts=[start], ends=[stop])
@@ -155,3 +166,55 @@ class OnnxTranslation:
     def _draw(self, y: Value, logits: Value, uniform: Value) -> str:
         whole = element_type(np.int64)
         return self._file.apply("Multinomial", self[logits], dtype=whole, sample_size=1)
+
+    def _exp(self, y: Value, x: Value) -> str:
+        if x.operation == "log_softmax":
+            return self._file.apply("Softmax", self[x.operands[0]], axis=len(x.shape))
+        return self._file.apply("Exp", self[x])
+
+    def _leaky_relu(self, y: Value, x: Value) -> str:
+        return self._file.apply("LeakyRelu", self[x], alpha=LEAK)
+
+    def _less(self, y: Value, left: Value, right: Value) -> str:
+        return self._file.cast(self._file.apply("Less", self[left], self[right]), np.float32)
+
+    def _repeat(self, y: Value, x: Value) -> str:
+        """Acting repeats only what it hands to arithmetic, which broadcasts."""
+        assert len(x.shape) == len(y.shape)
+        return self[x]
+
+    def _total(self, y: Value, x: Value) -> str:
+        axes = [a for a, (n, m) in enumerate(zip(x.shape, y.shape, strict=True), 1) if n != m]
+        return self._file.apply("ReduceSum", self[x], axes=axes, keepdims=1)
+
+    def _transpose(self, y: Value, x: Value) -> str:
+        return self._file.apply("Transpose", self[x], perm=[0, *(axis + 1 for axis in y.detail)])
+
+    def _lstm(self, y: Value, gates: Value, *_: Value) -> str:
+        """Node for node as in Unity's own models, the only form that Barracuda vouches for.
+
+        Its result has the shape (batch, 1, memory size).
+        """
+        file, units = self._file, y.size // 2
+
+        def swapped(name: str) -> str:
+            return file.apply("Transpose", name, perm=[1, 0, 2])
+
+        weights, biases = (
+            [self._acting.parameters[each.detail.names[part]] for each in (gates, y)]
+            for part in (0, 1)
+        )
+        rows = np.arange(4 * units).reshape(4, units)[[0, 3, 1, 2]].ravel()  # Gates i, o, f, c.
+        numbers = (
+            *(each[None, rows] for each in weights),
+            np.hstack([b[None, rows] for b in biases]),
+        )
+        x, before = gates.operands[0], swapped(file.input(MEMORY_IN, [1, y.size]))
+        state = [
+            file.apply("Slice", before, axes=[2], starts=[start], ends=[start + units])
+            for start in (0, units)
+        ]
+        given: tuple[Any, ...] = swapped(file.reshape(self[x], [1, x.size])), *numbers, "", *state
+        steps, hidden, cell = file.apply_for_several("LSTM", 3, *given, hidden_size=units)
+        self._hidden = file.reshape(swapped(file.apply("Squeeze", steps, axes=[1])), [units])
+        return swapped(file.join([hidden, cell], axis=2))

@@ -20,7 +20,10 @@ FORMAT_VERSION = 1
 
 
 def plain_model(model: Model) -> bytes:
-    """Inputs `obs_<i>` and, if the caller likes, `action_masks`; one output, `actions`."""
+    """Inputs `obs_<i>` and, if the caller likes, `action_masks`; the output `actions`.
+
+    With memory it also has Unity's `recurrent_in` and `recurrent_out`.
+    """
     spec, acting, file = model.spec, ActingGraph(model), OnnxFile()
     codec, frames = SpaceCodec(spec), frame_axis(spec)
     sensors = []
@@ -46,6 +49,7 @@ def plain_model(model: Model) -> bytes:
         columns.append(file.cast(choices, np.float32) if spec.continuous else choices)
     actions = file.reshape(file.cast(file.join(columns), dtype), shape)
     file.output("actions", actions, shape, dtype)
+    names.write_memory()
     data = file.to_bytes({"format_version": str(FORMAT_VERSION), "spaces": spec.spaces})
 
     arrays, seen = _probes(model, codec)

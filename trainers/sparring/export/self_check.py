@@ -10,7 +10,9 @@ from onnx.reference.op_run import OpRun
 
 from sparring.contract import Floats, NamedArrays, Observations
 from sparring.errors import SparringError
+from sparring.export.onnx_translation import MEMORY_IN, MEMORY_OUT
 from sparring.graph.batch import Batch
+from sparring.graph.inputs import input_sources
 from sparring.graph.values import Value, concatenate, constant
 from sparring.models.model import Model
 
@@ -23,6 +25,12 @@ def probes(model: Model) -> Observations:
     seen.vectors[:] = rng.standard_normal(seen.vectors.shape) * np.geomspace(0.3, 6, rows)[:, None]
     if model.normaliser:
         seen.vectors[:] = seen.vectors / model.normaliser.scale + model.normaliser.shift
+    for source in input_sources(model.architecture):
+        if source.role == "entities":  # Each list has some padding, and the first has nothing else.
+            present = (
+                rng.random((rows, source.shape[0], 1)) < np.linspace(0, 1, rows)[:, None, None]
+            )
+            seen.vectors[:, source.columns] *= present.repeat(source.shape[1], 2).reshape(rows, -1)
     seen.pixels[:] = rng.integers(256, size=seen.pixels.shape, dtype=np.uint8)
     seen.masks[1:] = rng.random((rows - 1, spec.mask_size)) < 0.5
     for start, size in zip(spec.branch_edges, spec.branches, strict=False):
@@ -39,8 +47,12 @@ class SelfCheck:
     def __init__(self, model: Model, seen: Observations, data: bytes, feeds: NamedArrays) -> None:
         self._model = model
         self._masks = seen.masks
-        expected, size = model.compute(_expected, seen).astype(np.float64), model.spec.continuous
-        self._best, self._drawn, outputs = np.split(expected, [size, 2 * size], axis=1)
+        shape = len(seen.masks), model.architecture.memory_size
+        memories = np.random.default_rng(1).uniform(-1, 1, shape).astype(np.float32)
+        expected = model.compute(_expected, seen, {"Memory": memories}).astype(np.float64)
+        size = model.spec.continuous
+        edges = size, 2 * size, 2 * size + model.action_size
+        self._best, self._drawn, outputs, remembered = np.split(expected, edges, axis=1)
         self._scores = outputs[:, size:]
         # A GPU may round the factors of a convolution to ten bits.
         precision = 1e-3 if model.engine_choice.device == "cpu" else 2e-2
@@ -49,7 +61,10 @@ class SelfCheck:
             onnx.load_from_string(data), new_ops=[MaxPool, Multinomial, RandomNormalLike]
         )
         with np.errstate(all="ignore"):
+            feeds = feeds | {MEMORY_IN: memories[:, None]}
             self._results: Any = evaluator.run(None, feeds, intermediate=True)
+        if remembered.size:
+            _require(np.abs(self[MEMORY_OUT] - remembered) <= 10 * precision, "memories")
 
     def __getitem__(self, name: str) -> NDArray[Any]:
         return np.asarray(self._results[name]).reshape(len(self._masks), -1)
@@ -76,11 +91,12 @@ class SelfCheck:
 
 
 def _expected(model: Model, batch: Batch) -> Value:
-    """The best continuous values, those for a normal draw of 1, and the network's outputs."""
+    """The best continuous values, those for a normal draw of 1, the outputs and any memory."""
     policy, values = model.policy(model.read(batch)), []
     if gaussian := policy.continuous:
         values = [gaussian.best(), gaussian.sample(constant(1, gaussian.means.shape))]
-    return concatenate([*values, policy.outputs[: model.action_size]])
+    values += [policy.outputs[: model.action_size], *filter(None, [policy.memory])]
+    return concatenate(values)
 
 
 def _require(agreements: NDArray[np.bool_], what: str) -> None:

@@ -23,7 +23,7 @@ def unity_model(model: Model) -> bytes:
     mask = file.input("action_masks", [spec.mask_size]) if spec.branches else None
     names, policy = OnnxTranslation(file, acting, sensors, mask), acting.policy
     file.constant_output("version_number", [_MODEL_API_VERSION])
-    file.constant_output("memory_size", [0])
+    file.constant_output("memory_size", [model.architecture.memory_size])
     if policy.continuous:
         shape = [spec.continuous]
         both = policy.continuous.sample(acting.normals), policy.continuous.best()
@@ -42,6 +42,7 @@ def unity_model(model: Model) -> bytes:
         file.output("discrete_actions", drawn, shape, np.int64)
         file.constant_output("discrete_action_output_shape", [spec.branches])
         file.output("deterministic_discrete_actions", best, shape, np.int64)
+    names.write_memory()
     data = file.to_bytes({})
 
     seen = probes(model)

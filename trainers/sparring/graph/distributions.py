@@ -117,6 +117,8 @@ class ActionDistribution:
     """The network's own, which must be finite."""
     continuous: Gaussian | SquashedGaussian | None
     branches: Sequence[Categorical]
+    memory: Value | None = None
+    """What the actor remembers after this decision."""
 
     def best(self) -> Value:
         return v.concatenate([part.best() for part in (self.continuous, *self.branches) if part])

@@ -8,7 +8,7 @@ from typing import Any, Protocol, Self
 from sparring.contract import Floats, Ints, NamedArrays
 from sparring.graph.values import Value, in_order_of_use
 
-_NO_GRADIENT = frozenset(("stop_gradient", "less", "argmax", "draw", "one_hot"))
+_NO_GRADIENT = frozenset(("stop_gradient", "less", "argmax", "draw", "one_hot", "lookup"))
 
 
 class Weights(Protocol):
@@ -88,8 +88,20 @@ def mean_magnitude(weights: Weights, names: Sequence[str]) -> Value:
 
 
 def dense(x: Value, layer: Layer) -> Value:
-    assert x.shape == layer.shape[1:]
-    return Value("dense", [x], [layer.outputs], layer)
+    """Along the last axis."""
+    assert x.shape[-1:] == layer.shape[1:]
+    return Value("dense", [x], [*x.shape[:-1], layer.outputs], layer)
+
+
+def lstm(gates: Value, memory: Value, starts: Value, layer: Layer) -> Value:
+    """The memory after each row's step: its hidden state, and then its cell.
+
+    `gates` is the input's share of the gates i, f, g and o, and `layer` gives the hidden state's.
+    A row goes on from the row before it or, where it `starts` a sequence, from its own `memory`,
+    which gets no gradient. `starts` is a column of flags, or the constant 1.
+    """
+    assert gates.size == layer.outputs == 4 * layer.inputs == 2 * memory.size
+    return Value("lstm", [gates, memory, starts], memory.shape, layer)
 
 
 def convolution(x: Value, layer: Layer) -> Value:
@@ -129,7 +141,7 @@ def needing_gradients(loss: Value, weights: Weights, names: Collection[str]) -> 
     values, moving = in_order_of_use([loss]), set[Value]()
     for value in values:
         follows = value.operation not in _NO_GRADIENT and not moving.isdisjoint(value.operands)
-        if follows or trained_parameters(value, weights, names):
+        if follows or value.operation == "watched" or trained_parameters(value, weights, names):
             moving.add(value)
     needed = {loss} & moving
     for value in reversed(values):

@@ -1,110 +1,148 @@
-"""An architecture's towers as a graph, from observations to outputs."""
+"""A design's towers as a graph, from observations to outputs."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from sparring.contract import Floats, Ints
-from sparring.graph import layers, values
-from sparring.graph.architecture import Architecture
-from sparring.graph.batch import Batch
-from sparring.graph.layers import Layer, Weights
-from sparring.graph.values import Value, concatenate, relu, reshape
+from sparring.graph import encoders, layers
+from sparring.graph import values as v
+from sparring.graph.blueprint import LayerMaker
+from sparring.graph.design import Design
+from sparring.graph.inputs import Inputs, Memory, runs_of
+from sparring.graph.values import Value
 
-_ACTIVATIONS = {"tanh": values.tanh, "relu": relu, "swish": values.swish}
-
-
-class Inputs(NamedTuple):
-    """An observation, as the towers read it."""
-
-    vector: Value | None
-    """Every sensor that is not among the images, frame after frame."""
-    images: list[Value]
-    """Those of `Architecture.images`, with stacked frames as channels and bytes divided by 255."""
-    mask: Value | None
+_ACTIVATIONS = {"tanh": v.tanh, "relu": v.relu, "swish": v.swish}
+_MEAN_GAIN, _LOGIT_GAIN, _VALUE_GAIN = 0.2, 0.1, math.sqrt(2)
 
 
-class Source(NamedTuple):
-    """Where one of the `Inputs` lies in a row of observations."""
-
-    is_pixels: bool
-    shape: tuple[int, ...]
-    columns: Ints
+class Output(NamedTuple):
+    values: Value
+    memory: Value | None = None
+    """What this step leaves for the next."""
 
 
-def input_sources(architecture: Architecture) -> list[Source]:
-    """The vector's, and then each image's."""
-    spec, used = architecture.spec, {False: 0, True: 0}
-    widths = {False: spec.vector_size // spec.frames, True: spec.pixel_size // spec.frames}
-    frames, flat, images = np.arange(spec.frames)[:, None], [], []
-    for sensor in spec.sensors:
-        columns = frames * widths[sensor.image] + used[sensor.image] + np.arange(sensor.size)
-        used[sensor.image] += sensor.size
-        if sensor in architecture.images:
-            shape = (spec.frames * sensor.shape[0], *sensor.shape[1:])
-            images.append(Source(sensor.image, shape, columns.ravel()))
-        else:
-            flat.append(columns)
-    vector = np.hstack(flat).ravel() if flat else np.zeros(0, np.int64)
-    return [Source(False, vector.shape, vector), *images]
+class Mate(NamedTuple):
+    """Another member of an actor's group."""
 
-
-def read_inputs(architecture: Architecture, batch: Batch, prefix: str = "") -> Inputs:
-    """From the columns State, Pixels and Mask, as the game gave them."""
-
-    def read(source: Source) -> Value:
-        name = prefix + ("Pixels" if source.is_pixels else "State")
-        runs = np.split(source.columns, np.flatnonzero(np.diff(source.columns) != 1) + 1)
-        row = source.shape[1:]
-        shapes = ((len(run) // math.prod(row), *row) for run in runs)
-        return concatenate([batch.part(name, int(run[0]), next(shapes)) for run in runs])
-
-    vector, *images = input_sources(architecture)
-    return Inputs(
-        read(vector) if vector.columns.size else None,
-        list(map(read, images)),
-        batch[f"{prefix}Mask"] if architecture.spec.branches else None,
-    )
+    inputs: Inputs
+    action: Value
+    """As `action_features` gives it."""
+    present: Value
 
 
 @dataclass
 class Towers:
-    architecture: Architecture
-    weights: Weights
-    noise: Floats | None = None
-    """Without it, noisy layers use their means."""
+    design: Design
+    make: LayerMaker
 
-    def __call__(self, tower: str, inputs: Inputs, extra: Value | None = None) -> Value:
-        encoded = [self._encoded(f"{tower}.image{n}", x) for n, x in enumerate(inputs.images)]
-        x = concatenate([part for part in (inputs.vector, *encoded, extra) if part is not None])
-        *hidden, last = self.architecture.towers[tower]
-        for layer in hidden:
-            x = _ACTIVATIONS[self.architecture.activation](layers.dense(x, self._layer(layer.name)))
-        return layers.dense(x, self._layer(last.name))
+    def __call__(self, tower: str, inputs: Inputs, action: Value | None = None) -> Output:
+        """With memory an action joins after the LSTM, so that a past is the same for any action."""
+        if not inputs.memory:
+            return Output(self._head(tower, self.features(tower, inputs, action)))
+        x, memory = self._remembered(tower, self.features(tower, inputs), inputs.memory)
+        if action:
+            x = self._hidden_layer(f"{tower}.joined", v.concatenate([x, action]), self.design.width)
+        return Output(self._head(tower, x), memory)
 
-    def _encoded(self, prefix: str, x: Value) -> Value:
-        for index, stage in enumerate(self.architecture.convolutions):
-            name = f"{prefix}.conv{index}"
-            x = relu(layers.convolution(x, self._layer(name, stage.stride, stage.padding)))
-            if stage.pool > 1:
-                x = layers.max_pool(x, stage.pool, stage.pool)
-            for block in range(stage.residual_blocks):
-                inner = x
-                for part in ("first", "second"):
-                    layer = self._layer(f"{name}.block{block}.{part}", padding=1)
-                    inner = layers.convolution(relu(inner), layer)
-                x = x + inner
-        return reshape(x, [x.size])
+    def features(self, tower: str, inputs: Inputs, extra: Value | None = None) -> Value:
+        """What the last hidden layer gives."""
+        x, goal = self._encoded(tower, inputs)
+        return self._body(tower, v.concatenate([x, extra]) if extra else x, goal)
 
-    def _layer(self, name: str, stride: int = 1, padding: int = 0) -> Layer:
-        shapes, noisy = self.architecture.layer_shapes, self.architecture.noisy_names
-        parts, noise, start = ["weight", "bias"], None, 0
-        if self.noise is not None and name in noisy:
-            sizes = (math.prod(shapes[each][1:]) + shapes[each][0] for each in noisy)
-            start = list(accumulate(sizes, initial=0))[noisy.index(name)]
-            parts, noise = [*parts, "weight_sigma", "bias_sigma"], self.noise
-        names = tuple(f"{name}.{part}" for part in parts)
-        return Layer(self.weights, names, shapes[name], noise, start, stride, padding)
+    def of_group(
+        self, tower: str, own: Inputs, mates: Sequence[Mate], memories: Sequence[Memory | None]
+    ) -> list[Output]:
+        """The group's value, and the baseline, which also knows what the mates did."""
+        width = encoders.attention_width(self.design.width)
+        seen = [self._encoded(tower, each)[0] for each in (own, *(m.inputs for m in mates))]
+        done = [v.concatenate([x, mate.action]) for x, mate in zip(seen[1:], mates, strict=True)]
+        observers, actors = (
+            v.swish(encoders.embedding(self.make, f"{tower}.{name}", _stacked(members), width))
+            for name, members in (("observer", seen), ("doer", done))
+        )
+        present = _stacked([v.constant(1), *(mate.present for mate in mates)])
+        log_count = v.log(v.total(present))  # A mean over the members would not tell their number.
+        counterfactual = v.concatenate([v.reshape(observers[:width], [1, width]), actors])
+        outputs = []
+        for members, memory in zip((observers, counterfactual), memories, strict=True):
+            x = self._body(tower, encoders.attended(self.make, f"{tower}.group", members, present))
+            x, after = self._remembered(tower, x, memory) if memory else (x, None)
+            outputs.append(Output(self._head(tower, v.concatenate([x, log_count])), after))
+        return outputs
+
+    def _encoded(self, tower: str, inputs: Inputs) -> tuple[Value, Value | None]:
+        """All sensors as one vector, and the goals' part of it."""
+        parts, goals, lists, images = [], [], [], 0
+        for source, x in inputs.parts:
+            if source.role == "entities":
+                lists.append(x)
+            elif source.role == "vector":
+                parts.append(x)
+                goals += [x[run] for run in runs_of(source.goals)]
+            else:
+                name, images = f"{tower}.image{images}", images + 1
+                parts.append(encoders.image_features(self.make, self.design, name, x))
+                goals += parts[-1:] if len(source.goals) else []
+        if lists:
+            own = v.concatenate(parts) if parts else None
+            parts.append(encoders.entity_features(self.make, f"{tower}.attention", lists, own))
+        conditions = goals and self.design.hypernetwork
+        return v.concatenate(parts), v.concatenate(goals) if conditions else None
+
+    def _body(self, tower: str, x: Value, goal: Value | None = None) -> Value:
+        design = self.design
+        for index, size in enumerate(design.hidden):
+            left = len(design.hidden) - index
+            if goal and left == 1:
+                x = _ACTIVATIONS[design.activation](
+                    self._generated(f"{tower}.hyper", x, goal, size)
+                )
+            else:
+                x = self._hidden_layer(f"{tower}.dense{index}", x, size, left < design.noisy_layers)
+        return x
+
+    def _hidden_layer(self, name: str, x: Value, size: int, noisy: bool = False) -> Value:
+        gain = 1.0 if self.design.kind == "policy" else None
+        return _ACTIVATIONS[self.design.activation](self.make.dense(name, x, size, gain, noisy))
+
+    def _generated(self, name: str, x: Value, goal: Value, size: int) -> Value:
+        """A layer whose weights are a hypernetwork's outputs (Ha et al. 2017)."""
+        for index in range(2):
+            goal = v.swish(self.make.dense(f"{name}.dense{index}", goal, size, 1.0))
+        gain = 1 / math.sqrt(3 * x.size)
+        weights = self.make.dense(f"{name}.dense2", v.layer_norm(goal), x.size * size, gain)
+        product = v.matmul(v.reshape(x, [1, x.size]), v.reshape(weights, [x.size, size]))
+        return v.reshape(product, [size]) + self.make.parameter(f"{name}.offset", size)
+
+    def _remembered(self, tower: str, x: Value, memory: Memory) -> tuple[Value, Value]:
+        """It starts as ML-Agents' does: Glorot's deviations, and both forget biases at 1."""
+        units = self.design.memory_size // 2
+        bias, gain = np.repeat([0, 1, 0, 0], units), math.sqrt(2 * x.size / (x.size + units))
+        gates = self.make.dense(f"{tower}.lstm.input", x, 4 * units, gain, bias=bias)
+        layer = self.make.layer(f"{tower}.lstm.hidden", (4 * units, units), 1.0, bias=bias)
+        after = layers.lstm(gates, *memory, layer)
+        return after[:units], after
+
+    def _head(self, tower: str, x: Value) -> Value:
+        design = self.design
+        name, outputs = design.output_layer(tower), design.outputs[tower]
+        return self.make.dense(name, x, outputs, self._head_gains(tower), design.noisy_layers > 0)
+
+    def _head_gains(self, tower: str) -> ArrayLike | None:
+        """A policy's are ML-Agents'."""
+        spec = self.design.spec
+        if self.design.kind != "policy":
+            return None
+        gains = np.full((self.design.outputs[tower], 1), _VALUE_GAIN)
+        if tower == "actor":
+            gains[: spec.continuous + spec.mask_size] = _LOGIT_GAIN
+            gains[: spec.continuous] = _MEAN_GAIN
+        return gains
+
+
+def _stacked(vectors: Sequence[Value]) -> Value:
+    return v.reshape(v.concatenate(vectors), [len(vectors), vectors[0].size])

@@ -1,7 +1,7 @@
 """The graph's nodes and its operations.
 
-A value has one shape for each row of a batch, and no operation mixes rows. So an engine may take
-the rows in any pieces, and "the mean over the batch" is left to the step that minimises a loss.
+A value has one shape for each row of a batch, and only an LSTM passes one on to the next row. So an
+engine may take the rows in pieces, and the mean over the batch is left to the step that minimises.
 """
 
 import itertools
@@ -13,6 +13,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 Operand: TypeAlias = "Value | float"
+
+LEAK = 0.01
+"""A leaky ReLU's slope below zero."""
 
 _serial_numbers = itertools.count()
 
@@ -83,7 +86,7 @@ def in_order_of_use(results: Iterable[Value]) -> list[Value]:
     return sorted(found, key=lambda value: value.serial_number)
 
 
-# Element by element. A number, or a value of size 1, stands for as many as are needed.
+# Element by element. A number, or an axis of length 1, stands for as many as are needed.
 
 
 def elementwise(operation: str, *operands: Operand) -> Value:
@@ -96,7 +99,7 @@ def repeat(x: Operand, shape: Sequence[int]) -> Value:
         return constant(x, shape)
     if x.shape == tuple(shape):
         return x
-    assert x.size == 1, (x.shape, shape)
+    assert x.size == 1 or all(n in (1, m) for n, m in zip(x.shape, shape, strict=True))
     return Value("repeat", [x], shape)
 
 
@@ -108,12 +111,20 @@ def log(x: Value) -> Value:
     return elementwise("log", x)
 
 
+def square_root(x: Value) -> Value:
+    return elementwise("square_root", x)
+
+
 def tanh(x: Value) -> Value:
     return elementwise("tanh", x)
 
 
 def relu(x: Value) -> Value:
     return elementwise("relu", x)
+
+
+def leaky_relu(x: Value) -> Value:
+    return elementwise("leaky_relu", x)
 
 
 def swish(x: Value) -> Value:
@@ -155,15 +166,40 @@ def stop_gradient(x: Value) -> Value:
     return elementwise("stop_gradient", x)
 
 
+def watched(x: Value) -> Value:
+    """A copy that `gradient` can be asked about. Only torch runs these two."""
+    return elementwise("watched", x)
+
+
+def gradient(y: Value, x: Value) -> Value:
+    """Of the one number `y`, with respect to a `watched` value. A loss may depend on it."""
+    return Value("gradient", [y, x], x.shape)
+
+
 # Across the columns of each row
 
 
-def total(x: Value) -> Value:
-    return x if x.shape == (1,) else Value("total", [x], [1])
+def total(x: Value, axis: int | None = None) -> Value:
+    """Of all its numbers, or along one axis, which keeps a length of 1."""
+    shape = [1] if axis is None else list(x.shape)
+    shape[axis or 0] = 1
+    return summed_to(x, shape)
 
 
-def mean(x: Value) -> Value:
-    return x if x.shape == (1,) else total(x) * (1 / x.size)
+def summed_to(x: Value, shape: Sequence[int]) -> Value:
+    """The reverse of `repeat`."""
+    return x if x.shape == tuple(shape) else Value("total", [x], shape)
+
+
+def mean(x: Value, axis: int | None = None) -> Value:
+    sums = total(x, axis)
+    return sums if sums.size == x.size else sums * (sums.size / x.size)
+
+
+def layer_norm(x: Value) -> Value:
+    """Along the last axis, without weights."""
+    centred = x - mean(x, -1)
+    return centred / square_root(mean(square(centred), -1) + 1e-5)
 
 
 def concatenate(parts: Sequence[Value]) -> Value:
@@ -177,7 +213,21 @@ def reshape(x: Value, shape: Sequence[int]) -> Value:
     return x if x.shape == tuple(shape) else Value("reshape", [x], shape)
 
 
+def transpose(x: Value, axes: Sequence[int] | None = None) -> Value:
+    """Without `axes`, the last two change places."""
+    rank = len(x.shape)
+    axes = tuple(axes or (*range(rank - 2), rank - 1, rank - 2))
+    return Value("transpose", [x], [x.shape[axis] for axis in axes], axes)
+
+
+def matmul(x: Value, y: Value) -> Value:
+    """(..., m, k) by (..., k, n)"""
+    assert x.shape[:-2] == y.shape[:-2] and x.shape[-1] == y.shape[-2]
+    return Value("matmul", [x, y], [*x.shape[:-1], y.shape[-1]])
+
+
 def log_softmax(logits: Value) -> Value:
+    """Along the last axis."""
     return Value("log_softmax", [logits], logits.shape)
 
 

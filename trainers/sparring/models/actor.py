@@ -10,9 +10,10 @@ from sparring.experience.recorder import Recorder
 from sparring.experience.screening import requiring_choices, requiring_finite, screen_requests
 from sparring.graph.batch import Batch, float_columns, observation_columns
 from sparring.graph.distributions import ActionDistribution, in_game_units
-from sparring.graph.networks import Inputs
+from sparring.graph.inputs import Inputs
 from sparring.graph.steps import Compute
 from sparring.graph.values import total
+from sparring.models.memory import Memories
 from sparring.models.model import Model
 from sparring.native import draws, mailbox
 from sparring.native.tasks import Task, in_order
@@ -23,6 +24,8 @@ _REQUEST = ("Slot", "State", "Pixels", "Mask")
 class Actor:
     """Takes the best actions, or with `rng` draws them from `policy`, which is the model's own
     unless given. `before` runs ahead of each tick's network. A `recorder` holds each decision.
+
+    Whoever sees the game's events must show them to `memories`, which actors may share.
     """
 
     def __init__(
@@ -34,8 +37,11 @@ class Actor:
         before: Task | None = None,
         recorder: Recorder | None = None,
         with_log_probs: bool = False,
+        memories: Memories | None = None,
     ) -> None:
         self.model = model
+        self.memories = memories or Memories(model.architecture.memory_size)
+        self._remembers = self.memories.size > 0
         self._rng = rng
         self._policy = policy or model.policy
         self._before = before
@@ -53,12 +59,18 @@ class Actor:
         if rows > self._capacity or self._generation != (recorder.generation if recorder else 0):
             self._arrange(requests)
         actions = np.empty((rows, self._action_size), np.float32)
+        if self._remembers:
+            self._batch.arrays["Memory"][:rows] = self.memories.recall(slots)
         status = mailbox.requests_entry()(
             self._task.address, self._mailbox, slots, seen.vectors, seen.pixels, seen.masks, actions
         )
         if status == mailbox.UNFINISHED:
             status = self._task()
-        return self._after_failure(status, requests, step) if status else actions
+        if status:
+            return self._after_failure(status, requests, step)
+        if self._remembers:
+            self.memories.keep(slots, self._batch.arrays["NextMemory"][:rows])
+        return actions
 
     def last(self, column: str) -> Floats:
         """Of the last tick: Action, before `Spec.game_actions`, or ActionProb, as its logarithm."""
@@ -74,7 +86,7 @@ class Actor:
         self._generation = recorder.generation if recorder else 0
         random = float_columns(Normals=spec.continuous, Uniforms=len(spec.branches))
         columns = {"Slot": (np.int64, 1)} | observation_columns(spec) | random
-        self._batch = Batch(columns, self._capacity)
+        self._batch = Batch(columns | float_columns(Memory=self.memories.size), self._capacity)
         self._task = in_order(self._tasks(self._batch))
 
     def _tasks(self, batch: Batch) -> Iterator[Task]:
@@ -95,6 +107,8 @@ class Actor:
         action = policy.sample(batch["Normals"], batch["Uniforms"]) if self._rng else policy.best()
         outputs = {"Outputs": policy.outputs, "Action": action}
         outputs["GameAction"] = in_game_units(spec, action)
+        if policy.memory:
+            outputs["NextMemory"] = policy.memory
         if self._with_log_probs:
             outputs["ActionProb"] = total(policy.log_probs(action))
         batch.add(float_columns(**{name: value.size for name, value in outputs.items()}))

@@ -4,36 +4,39 @@ from collections.abc import Callable
 
 import numpy as np
 
-from sparring.contract import Floats, Observations, Spec
+from sparring.contract import Floats, Ints, NamedArrays
 from sparring.errors import DivergedError
-from sparring.graph.batch import Batch, float_columns, observation_columns
+from sparring.graph.batch import Arrangement, Batch, float_columns
 from sparring.graph.steps import Compute, Engine
 from sparring.graph.values import Value
+from sparring.native.tasks import Task
 
 _MOST_ROWS, _MOST_NUMBERS = 4096, 2**23
 
 
 class Computation:
-    """`graph` may read the observation and the column Action."""
+    def __init__(self, engine: Engine, graph: Callable[[Batch], Value]) -> None:
+        self._engine = engine
+        self._graph = graph
+        self._arrangement = Arrangement(self._task)
 
-    def __init__(self, engine: Engine, spec: Spec, graph: Callable[[Batch], Value]) -> None:
-        most_numbers = _MOST_NUMBERS // (spec.vector_size + spec.pixel_size)
-        columns = observation_columns(spec) | float_columns(Action=spec.action_size)
-        self._batch = Batch(columns, max(1, min(_MOST_ROWS, most_numbers)))
-        value = graph(self._batch)
-        self._batch.add(float_columns(Result=value.size))
-        self._task = engine.task(self._batch, Compute({"Result": value}))
-
-    def __call__(self, seen: Observations, actions: Floats | None = None) -> Floats:
-        batch, column = self._batch, self._batch.arrays["Result"]
-        result = np.empty((len(seen.vectors), column.shape[1]), np.float32)
-        for start in range(0, len(result), batch.capacity):
-            rows = slice(start, start + batch.capacity)
-            batch.fill_observations(seen.take(rows))
-            if actions is not None:
-                batch.fill(len(actions[rows]), Action=actions[rows])
-            self._task()
-            result[rows] = column[: batch.count[0]]
+    def __call__(self, columns: NamedArrays, order: Ints | None = None) -> Floats:
+        """Rows that read each other come with the `order` to take them in, and go in together."""
+        rows, width = len(columns["State"]), sum(each.shape[1] for each in columns.values())
+        most = min(_MOST_ROWS, _MOST_NUMBERS // width) if order is None else rows
+        parts = []
+        for start in range(0, max(1, rows), most := max(1, most)):
+            piece = {name: each[start : start + most] for name, each in columns.items()}
+            batch, task = self._arrangement.filled(piece)
+            batch.order[: batch.count[0]] = np.arange(batch.count[0]) if order is None else order
+            task()
+            parts.append(batch.arrays["Result"][: batch.count[0]].copy())
+        result: Floats = np.concatenate(parts)
         if not np.isfinite(result).all():
             raise DivergedError
         return result
+
+    def _task(self, batch: Batch) -> Task:
+        value = self._graph(batch)
+        batch.add(float_columns(Result=value.size))
+        return self._engine.task(batch, Compute({"Result": value}))

@@ -17,7 +17,7 @@ from sparring.graph.distributions import (
     by_branch,
     value_of,
 )
-from sparring.graph.networks import Inputs
+from sparring.graph.inputs import Inputs
 from sparring.graph.values import Value, concatenate, mean
 from sparring.models.model import Model
 from sparring.models.networks import Network, branch_sizes, vector_sensor
@@ -84,13 +84,13 @@ class DQLModel(Model):
     ) -> ActionDistribution:
         """A dueling head shifts a branch's choices all alike, so acting leaves it out."""
         assert inputs.mask
-        outputs = self.tower("q", inputs, noisy)
+        outputs = self.tower("q", inputs, noisy).values
         pairs = zip(by_branch(self.spec, outputs), by_branch(self.spec, inputs.mask), strict=True)
         return ActionDistribution(outputs, None, [EpsilonGreedy(*pair, epsilon) for pair in pairs])
 
     def q_values(self, inputs: Inputs, noisy: bool = False) -> list[Value]:
         """By branch, in units of `reward_unit`."""
-        outputs = self.tower("q", inputs, noisy)
+        outputs = self.tower("q", inputs, noisy).values
         branches = by_branch(self.spec, outputs)
         if not self.architecture.dueling:
             return branches
@@ -98,7 +98,7 @@ class DQLModel(Model):
 
     @property
     def output_sigmas(self) -> list[str]:
-        layer = self.architecture.towers["q"][-1].name
+        layer = self.architecture.output_layer("q")
         return [f"{layer}.weight_sigma", f"{layer}.bias_sigma"]
 
     def noise_level(self) -> float:

@@ -12,19 +12,21 @@ from numpy.typing import ArrayLike
 
 from sparring import storage
 from sparring.checks import require_count, require_numbers
-from sparring.contract import Bytes, Floats, NamedArrays, Observations, Requests
+from sparring.contract import Bytes, Floats, Ints, NamedArrays, Observations, Requests
 from sparring.engines.selection import EngineChoice, build_engine, choose_engine, own_module
 from sparring.errors import InputError
 from sparring.experience.screening import screen_requests
 from sparring.graph import layers
 from sparring.graph.architecture import Architecture
-from sparring.graph.batch import Batch
+from sparring.graph.batch import Batch, observation_arrays
 from sparring.graph.distributions import ActionDistribution
-from sparring.graph.networks import Inputs, Source, Towers, input_sources, read_inputs
+from sparring.graph.inputs import Inputs, Memory, read_inputs
+from sparring.graph.networks import Output
 from sparring.graph.values import Value
 from sparring.models.computation import Computation
 from sparring.models.normaliser import Normaliser
 from sparring.models.pixel_gain import PixelGain
+from sparring.models.scaling import scaled_inputs
 from sparring.storage import State
 
 if TYPE_CHECKING:
@@ -54,12 +56,12 @@ class Model(ABC):
         self.pixel_gain = PixelGain(self.spec) if self.spec.pixel_size else None
         self.module = module
         """The user's own network, if it is one."""
-        self.noise: Floats = np.zeros(architecture.noise_size, np.float32)
+        self.noise: Floats = np.zeros(architecture.blueprint.noise_size, np.float32)
         """What noisy layers use while they learn and explore."""
         self._rng = np.random.default_rng(self.seed)
         self._build(choice)
         if module is None:
-            self.weights.write(architecture.initial_parameters(self._rng))
+            self.weights.write(architecture.blueprint.initial_parameters(self._rng))
 
     @property
     def state_size(self) -> int:
@@ -92,39 +94,32 @@ class Model(ABC):
     def policy(self, inputs: Inputs) -> ActionDistribution:
         """The part of the network that acts."""
 
-    def read(self, batch: Batch, prefix: str = "") -> Inputs:
-        return self.normalised(read_inputs(self.architecture, batch, prefix))
+    def read(self, batch: Batch, prefix: str = "", row: Value | None = None) -> Inputs:
+        """With the actor's memory, if the batch has it."""
+        inputs = self.normalised(read_inputs(self.architecture, batch, prefix, row))
+        remembers = self.architecture.memory_size and "Memory" in batch.arrays
+        return inputs._replace(memory=Memory.read(batch)) if remembers else inputs
 
     def normalised(self, inputs: Inputs) -> Inputs:
-        def scaled(x: Value, source: Source) -> Value:
-            if source.is_pixels and self.pixel_gain:
-                return layers.normalise(x, self.pixel_gain, self.pixel_gain.sensors[source.columns])
-            return layers.normalise(x, self.normaliser, source.columns) if self.normaliser else x
+        return scaled_inputs(inputs, self.architecture, self.normaliser, self.pixel_gain)
 
-        vector, *images = input_sources(self.architecture)
-        return Inputs(
-            inputs.vector and scaled(inputs.vector, vector),
-            list(map(scaled, inputs.images, images)),
-            inputs.mask,
-        )
-
-    def tower(self, name: str, inputs: Inputs, noisy: bool = False) -> Value:
+    def tower(self, name: str, inputs: Inputs, noisy: bool = False) -> Output:
         """The outputs of one of the architecture's towers, or of the user's module."""
-        if self._own_module:
-            x = inputs.vector or inputs.images[0]
-            return layers.module(x, self._own_module, self._own_module.function.outputs)
-        return Towers(self.architecture, self.weights, self.noise if noisy else None)(name, inputs)
+        if own := self._own_module:
+            return Output(layers.module(inputs.parts[0][1], own, own.function.outputs))
+        return self.architecture.towers(self.weights, self.noise if noisy else None)(name, inputs)
 
     def compute(
         self,
         graph: Callable[[Self, Batch], Value],
         seen: Observations,
-        actions: Floats | None = None,
+        columns: NamedArrays | None = None,
+        order: Ints | None = None,
     ) -> Floats:
         """`graph` is arranged once, so it must be the same function each time."""
         if graph not in self._cache:
-            self._cache[graph] = Computation(self.engine, self.spec, partial(graph, self))
-        result: Floats = self._cache[graph](seen, actions)
+            self._cache[graph] = Computation(self.engine, partial(graph, self))
+        result: Floats = self._cache[graph](observation_arrays(seen) | (columns or {}), order)
         return result
 
     def update_input_statistics(self, vectors: Floats, pixels: Iterable[Bytes]) -> None:
@@ -148,6 +143,7 @@ class Model(ABC):
             ("activation", saved.activation, self.architecture.activation),
             ("convolutions", saved.convolutions, self.architecture.convolutions),
             ("pixel count", saved.spec.pixel_size, self.spec.pixel_size),
+            ("reward signals", saved.reward_streams, self.architecture.reward_streams),
             ("branches", saved.spec.branches, self.spec.branches),
             ("normalisers", sorted(state["normalisers"]), sorted(self._normalisers())),
         ):
@@ -210,7 +206,7 @@ class Model(ABC):
         self._cache: dict[object, Any] = {}
         self._own_module = None
         if self.module is None:
-            self.weights = self.engine.weights(self.architecture.parameter_shapes)
+            self.weights = self.engine.weights(self.architecture.blueprint.shapes)
         else:
             self._own_module = own_module(self.module, self.architecture, choice)
             self.weights = self._own_module.weights

@@ -5,7 +5,8 @@ from collections.abc import Iterable, Sequence
 from sparring.checks import require_count
 from sparring.contract import Sensor, Spec
 from sparring.errors import InputError
-from sparring.graph.architecture import Activation, Architecture, Convolution
+from sparring.graph.architecture import Architecture
+from sparring.graph.design import Activation, Convolution
 
 
 class Network:

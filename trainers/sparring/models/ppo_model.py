@@ -1,7 +1,7 @@
 """An actor and its critic."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,9 +12,10 @@ from sparring.errors import InputError
 from sparring.graph.architecture import Architecture
 from sparring.graph.batch import Batch
 from sparring.graph.distributions import ActionDistribution, Gaussian, categoricals
+from sparring.graph.inputs import Inputs, Memory, action_features
 from sparring.graph.layers import parameter
-from sparring.graph.networks import Inputs
-from sparring.graph.values import Value
+from sparring.graph.networks import Mate, Output
+from sparring.graph.values import Value, concatenate, less, maximum
 from sparring.models.actor import Actor
 from sparring.models.model import Model
 from sparring.models.networks import Network, branch_sizes, vector_sensor
@@ -22,6 +23,15 @@ from sparring.models.normaliser import Normaliser
 
 if TYPE_CHECKING:
     from torch import nn
+
+
+class Estimates(NamedTuple):
+    values: Floats
+    """(rows, reward streams)"""
+    baselines: Floats
+    """What advantages are measured from: the values, unless the critic sees a group."""
+    memories: Floats
+    """The critic's, after each row."""
 
 
 class PPOModel(Model):
@@ -69,7 +79,7 @@ class PPOModel(Model):
             normalize=normalize,
             batch_size=batch_size,
         )
-        self.value_normaliser = Normaliser(1) if normalize_values else None
+        self.value_normaliser = Normaliser(self._streams) if normalize_values else None
 
     @property
     def is_action_continuous(self) -> bool:
@@ -100,39 +110,80 @@ class PPOModel(Model):
         return self.values(self.read_states(states))
 
     def policy(self, inputs: Inputs) -> ActionDistribution:
-        outputs, size = self.tower("actor", inputs), self.spec.continuous
+        (outputs, memory), size = self.tower("actor", inputs), self.spec.continuous
         gaussian = (
             Gaussian(outputs[:size], parameter(self.weights, "log_std", size)) if size else None
         )
-        return ActionDistribution(outputs, gaussian, categoricals(self.spec, outputs, inputs.mask))
+        branches = categoricals(self.spec, outputs, inputs.mask)
+        return ActionDistribution(outputs, gaussian, branches, memory)
 
-    def critic(self, inputs: Inputs, policy: ActionDistribution) -> Value:
-        """The state's value, in the units of `critic_targets`."""
-        if self.architecture.shared_critic or self.module is not None:
-            return policy.outputs[-1:]
-        return self.tower("critic", inputs)
+    @property
+    def critic_memory_size(self) -> int:
+        """A group's value and its baseline remember apart."""
+        return self.architecture.memory_size * (1 + self.architecture.group_critic)
 
-    def log_probs(self, seen: Observations, actions: Floats) -> Floats:
+    def critic(
+        self, batch: Batch, inputs: Inputs, policy: ActionDistribution | None = None
+    ) -> list[Output]:
+        """The state's values, in the units of `critic_targets`; then a group's baselines.
+
+        It may read the columns CriticMemory, and Mates with Action.
+        """
+        design, size = self.architecture, self.architecture.memory_size
+        memories: list[Memory | None] = [None, None]
+        if size:
+            state, starts = Memory.read(batch, "CriticMemory")
+            memories = [Memory(state[:size], starts), Memory(state[-size:], starts)]
+        inputs = inputs._replace(memory=memories[0])
+        if design.group_critic:
+            mates = [
+                self._mate(batch, batch.part("Mates", n, [1])) for n in range(batch["Mates"].size)
+            ]
+            return design.towers(self.weights).of_group("critic", inputs, mates, memories)
+        if design.shared_critic or self.module is not None:
+            policy = policy or self.policy(inputs)
+            return [Output(policy.outputs[-len(design.reward_streams) :], policy.memory)]
+        return [self.tower("critic", inputs)]
+
+    def log_probs(
+        self, seen: Observations, actions: Floats, order: Ints | None = None, **context: Any
+    ) -> Floats:
         """(rows, action_size): one for each continuous value and each branch."""
-        return self.compute(_log_probs, seen, actions)
+        return self.compute(_log_probs, seen, context | {"Action": actions}, order)
 
     def values(self, seen: Observations) -> Floats:
-        shift, spread = self._value_units()
-        return self.compute(_value, seen)[:, 0] * spread + shift
+        return self.estimates(seen).values[:, 0]
+
+    def estimates(self, seen: Observations, order: Ints | None = None, **context: Any) -> Estimates:
+        """In the units of the rewards."""
+        found, streams = self.compute(_estimates, seen, context, order), self._streams
+        (shift, spread), count = self._value_units(), found.shape[1] - self.critic_memory_size
+        values, baselines = (found[:, :streams], found[:, count - streams : count])
+        return Estimates(values * spread + shift, baselines * spread + shift, found[:, count:])
 
     def update_value_statistics(self, returns: Floats) -> None:
         """The critic's estimates move with the units, which lets it keep up with rising returns."""
         if self.value_normaliser:
-            self.value_normaliser.update(returns[:, None])
+            self.value_normaliser.update(returns.reshape(-1, self._streams))
 
     def critic_targets(self, returns: Floats) -> Floats:
         """Returns in the units of the critic's output."""
         shift, spread = self._value_units()
         return (returns - shift) / spread
 
-    def _value_units(self) -> tuple[float, float]:
+    @property
+    def _streams(self) -> int:
+        return len(self.architecture.reward_streams)
+
+    def _value_units(self) -> tuple[Floats | float, Floats | float]:
         units = self.value_normaliser
-        return (units.shift.item(), 1 / units.scale.item()) if units else (0.0, 1.0)
+        return (units.shift, np.reciprocal(units.scale)) if units else (0.0, 1.0)
+
+    def _mate(self, batch: Batch, index: Value) -> Mate:
+        """An absent one has the index -1."""
+        row = maximum(index, 0.0)
+        action = action_features(self.spec, batch.part("Action", 0, [self.spec.action_size], row))
+        return Mate(self.read(batch, row=row), action, less(-1.0, index))
 
     def _evaluate(
         self, states: ArrayLike, drawn: bool, mask: ArrayLike | None
@@ -148,6 +199,7 @@ def _log_probs(model: PPOModel, batch: Batch) -> Value:
     return model.policy(model.read(batch)).log_probs(batch["Action"])
 
 
-def _value(model: PPOModel, batch: Batch) -> Value:
-    inputs = model.read(batch)
-    return model.critic(inputs, model.policy(inputs))
+def _estimates(model: PPOModel, batch: Batch) -> Value:
+    outputs = model.critic(batch, model.read(batch))
+    memories = [each.memory for each in outputs if each.memory]
+    return concatenate([each.values for each in outputs] + memories)

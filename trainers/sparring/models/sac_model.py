@@ -6,7 +6,7 @@ from numpy.typing import ArrayLike
 from sparring.contract import Floats, Ints, Requests
 from sparring.errors import InputError
 from sparring.graph.distributions import ActionDistribution, SquashedGaussian, categoricals
-from sparring.graph.networks import Inputs
+from sparring.graph.inputs import Inputs
 from sparring.graph.values import clip
 from sparring.models.actor import Actor
 from sparring.models.model import Model
@@ -61,8 +61,9 @@ class SACModel(Model):
         return (actions[:, 0] if actions.shape[1] == 1 else actions).astype(np.int64)
 
     def policy(self, inputs: Inputs) -> ActionDistribution:
-        spec, outputs, gaussian = self.spec, self.tower("actor", inputs), None
+        spec, (outputs, memory), gaussian = self.spec, self.tower("actor", inputs), None
         if spec.continuous:
             log_std = clip(outputs[-spec.continuous :], *_LOG_STD_LIMITS)
             gaussian = SquashedGaussian(outputs[: spec.continuous], log_std, spec.span)
-        return ActionDistribution(outputs, gaussian, categoricals(spec, outputs, inputs.mask))
+        branches = categoricals(spec, outputs, inputs.mask)
+        return ActionDistribution(outputs, gaussian, branches, memory)

@@ -7,6 +7,7 @@ from llvmlite import ir
 from numba import types
 
 from sparring.native.compiling import primitive, routine
+from sparring.native.simd import at
 from sparring.native.tasks import WORDS, FloatPointer, IntPointer, kernel
 
 _STATE, _NEXT_DOUBLE = 0, 3
@@ -49,6 +50,20 @@ def uniforms(generator: IntPointer, result: FloatPointer, rows: IntPointer, widt
 @kernel
 def normals(generator: IntPointer, result: FloatPointer, rows: IntPointer, width: int) -> int:
     _fill_normals(generator, result, rows[0] * width)
+    return 0
+
+
+@kernel
+def normals_of_rows(
+    generator: IntPointer,
+    result: FloatPointer,
+    width: int,
+    order: IntPointer,
+    first: IntPointer,
+    count: IntPointer,
+) -> int:
+    for index in range(first[0], first[0] + count[0]):
+        _fill_normals(generator, at(result, order[index] * width), width)
     return 0
 
 

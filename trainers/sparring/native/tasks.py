@@ -112,6 +112,15 @@ class _NativeSequence(Native):
 
 
 @dataclass
+class PythonCall(Task):
+    function: Callable[[], None]
+
+    def __call__(self) -> int:
+        self.function()
+        return 0
+
+
+@dataclass
 class _PythonSequence(Task):
     tasks: list[Task]
     times: Ints

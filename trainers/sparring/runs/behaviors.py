@@ -10,11 +10,13 @@ import numpy as np
 from sparring.contract import Environment
 from sparring.errors import InputError, suggestion
 from sparring.graph.architecture import Architecture
+from sparring.runs.demonstrations import load_demonstrations
 from sparring.runs.episodes import EpisodeTracker, RewardMetric
 from sparring.runs.learners import Learner, learner_class
 from sparring.runs.networks import architecture_for
 from sparring.runs.plugins import plugin_for
-from sparring.runs.policy import open_checkpoint, require_fit
+from sparring.runs.policy import require_fit
+from sparring.runs.starting_weights import StartingWeights
 from sparring.settings.declarations import Settings
 from sparring.storage import State
 
@@ -40,6 +42,13 @@ class BehaviorLearners:
             self._add(name, architecture).load_state(state)
 
     def learner_for(self, name: str) -> Learner:
+        """Call it once for each behaviour, when that appears in the game."""
+        learner = self._find_or_make(name)
+        spec, environment = learner.model.spec, self._environment()
+        learner.read_recordings(lambda source: load_demonstrations(source, spec, environment))
+        return learner
+
+    def _find_or_make(self, name: str) -> Learner:
         spec, settings = self._environment().specs[name], self._settings.of(name)
         if name in self.learners:
             require_fit(name, self.learners[name].model.spec, spec)
@@ -50,9 +59,12 @@ class BehaviorLearners:
                     f"The game has no behaviour '{section}'. Did you mean '{name}'? If both "
                     f"exist, give '{name}' a section of its own under behaviors."
                 )
-        learner = self._add(name, architecture_for(spec, settings))
-        if settings.init_from:
-            learner.start_from(_saved_model(settings.init_from, name))
+        architecture = architecture_for(spec, settings)
+        if not settings.init_from:
+            return self._add(name, architecture)
+        weights = StartingWeights(settings.init_from, name)
+        learner = self._add(name, weights.suiting(architecture))
+        learner.start_from(weights.state_for(learner.model))
         return learner
 
     def check_sections(self) -> None:
@@ -99,11 +111,3 @@ def _is_misspelling(section: str, name: str) -> bool:
     ]
     near = SequenceMatcher(None, name, section).ratio() >= _LEAST_SIMILARITY
     return near and marks[0] == marks[1] and sum(map(abs, letters.values())) <= 1
-
-
-def _saved_model(run: str, behavior: str) -> State:
-    learners = open_checkpoint(run).state["learners"]
-    if behavior not in learners and len(learners) != 1:
-        raise InputError(f"{run} has no behaviour '{behavior}'.{suggestion(behavior, learners)}")
-    model: State = (learners.get(behavior) or next(iter(learners.values())))["trainer"]["model"]
-    return model

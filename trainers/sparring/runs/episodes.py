@@ -47,7 +47,7 @@ class EpisodeTracker:
 
     def __init__(self, metric: RewardMetric | None, seats: Callable[[], Seats]) -> None:
         self._metric = metric
-        self._seats = seats
+        self.seats = seats
         self._counts: Ints = np.zeros(2, np.int64)
         self._open: Doubles = np.zeros((0, _OPEN_WIDTH))
         self._ended: Doubles = np.zeros((0, _ENDED_WIDTH))
@@ -107,7 +107,7 @@ class EpisodeTracker:
             return
         self._open[slots[slots < len(self._open)]] = 0
         if self._matches:
-            for arena in self._seats().arenas[slots].tolist():
+            for arena in self.seats().arenas[slots].tolist():
                 self._matches.pop(arena, None)
 
     def _report(self, ended: Doubles) -> Finished | None:
@@ -117,7 +117,7 @@ class EpisodeTracker:
         return Finished(*ended.T[:_SLOT]) if len(ended) else None
 
     def _whole_matches(self, ended: Doubles, metric: RewardMetric) -> Doubles:
-        arenas = self._seats().arenas
+        arenas = self.seats().arenas
         playing = set(arenas[np.flatnonzero(self._open[:, _LENGTH])].tolist())
         matches: list[tuple[Ints, Doubles]] = []
         for row in ended:

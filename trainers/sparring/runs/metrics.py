@@ -40,6 +40,8 @@ TAGS = {
     "q2_loss": "Losses/Q2 Loss",
     "continuous_temperature": "Policy/Continuous Entropy Coeff",
     "discrete_temperature": "Policy/Discrete Entropy Coeff",
+    "baseline_loss": "Losses/Baseline Loss",
+    "cloning_loss": "Losses/Pretraining Loss",
 }
 """Each metric's CSV column and TensorBoard tag. The tags are ML-Agents', where it has one."""
 

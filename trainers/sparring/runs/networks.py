@@ -1,8 +1,15 @@
 """The network that settings describe for a game."""
 
-from sparring.contract import Spec
-from sparring.graph.architecture import Architecture, Convolution
-from sparring.settings.declarations import BehaviorSettings
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from sparring.contract import SensorKind, Spec
+from sparring.envs.spaces import SpaceCodec
+from sparring.errors import InputError, suggestion
+from sparring.graph.architecture import Architecture
+from sparring.graph.design import EXTRINSIC, Convolution
+from sparring.settings.declarations import BehaviorSettings, MemorySettings
 
 _ENCODERS = {
     "nature_cnn": (Convolution(32, 8, 4), Convolution(64, 4, 2), Convolution(64, 3, 1)),
@@ -18,33 +25,68 @@ _SMALLEST_SIDES = {"simple": 20, "small": 3, "fully_connected": 0}
 
 
 def architecture_for(spec: Spec, settings: BehaviorSettings) -> Architecture:
-    hidden = (settings.hidden_size,) * settings.num_layers
-    convolutions = _ENCODERS[_encoder(spec) if settings.encoder == "auto" else settings.encoder]
-    if not any(len(sensor.shape) == 3 for sensor in spec.sensors):
-        convolutions = ()
-    if settings.algo in ("ppo", "reinforce"):
+    spec = _marked(_marked(spec, settings.entities, "entities"), settings.goals, "goal")
+    kinds, algo = {sensor.kind for sensor in spec.sensors}, settings.algo
+    has_grids = any(len(sensor.shape) == 3 for sensor in spec.sensors)
+    choices: dict[str, Any] = {
+        "hidden": (settings.hidden_size,) * settings.num_layers,
+        "activation": settings.activation,
+        "convolutions": convolutions_for(spec, settings.encoder),
+        "image_features": settings.hidden_size * (settings.mlagents_encoders and has_grids),
+        "attention": "entities" in kinds and spec.frames == 1,
+        "hypernetwork": "goal" in kinds and settings.goal_conditioning == "hyper",
+        "memory_size": settings.memory_size * settings.uses(MemorySettings),
+        "reward_streams": reward_streams(settings),
+    }
+    if algo == "sac":
+        return Architecture(spec, "soft", **choices)
+    if algo == "poca":
+        return Architecture(spec, "policy", group_critic=True, **choices)
+    if algo in ("ppo", "reinforce"):
         # REINFORCE never reads its value, so that gets no tower of its own.
-        shared = settings.shared_critic or settings.algo == "reinforce"
-        return Architecture(
-            spec, "policy", hidden, settings.activation, convolutions, shared_critic=shared
-        )
-    if settings.algo == "sac":
-        return Architecture(spec, "soft", hidden, settings.activation, convolutions)
-    noisy = settings.algo != "dqn"
-    return Architecture(
-        spec,
-        "q",
-        hidden,
-        settings.activation,
-        convolutions,
-        dueling=settings.dueling,
-        noisy_layers=2 * noisy,
-        noisy_convolutions=noisy and settings.noisy_convolutions,
-    )
+        shared = settings.shared_critic or algo == "reinforce"
+        return Architecture(spec, "policy", shared_critic=shared, **choices)
+    noisy = algo != "dqn"
+    choices |= {
+        "noisy_layers": 2 * noisy,
+        "noisy_convolutions": noisy and settings.noisy_convolutions,
+    }
+    return Architecture(spec, "q", dueling=settings.dueling, **choices)
 
 
-def _encoder(spec: Spec) -> str:
-    if not spec.pixel_size:
-        return "fully_connected"
-    side = min(min(sensor.shape[1:]) for sensor in spec.sensors if len(sensor.shape) == 3)
-    return next(name for name, smallest in _SMALLEST_SIDES.items() if side >= smallest)
+def reward_streams(settings: BehaviorSettings) -> tuple[str, ...]:
+    """Beside other rewards, the game's own has no value head if it counts for nothing."""
+    signals = tuple(settings.signals)
+    return signals if signals and not settings.reward_scale else (EXTRINSIC, *signals)
+
+
+def convolutions_for(spec: Spec, encoder: str) -> tuple[Convolution, ...]:
+    sides = [min(sensor.shape[1:]) for sensor in spec.sensors if len(sensor.shape) == 3]
+    if not sides or (encoder == "auto" and not spec.pixel_size):
+        return ()
+    if encoder == "auto":
+        encoder = next(name for name, least in _SMALLEST_SIDES.items() if min(sides) >= least)
+    return _ENCODERS[encoder]
+
+
+def _marked(spec: Spec, names: Sequence[str], kind: SensorKind) -> Spec:
+    """A sensor is named by its number, or by its key in a Dict."""
+    if not names:
+        return spec
+    sensors, parts = list(spec.sensors), SpaceCodec(spec).observation_layout.parts
+    known = {str(number): number for number in range(len(sensors))}
+    known |= {".".join(map(str, part.path)): n for n, part in enumerate(parts) if part.path}
+    for name in names:
+        if name not in known:
+            hint = suggestion(name, known) or f" It has: {', '.join(known)}."
+            raise InputError(f"The observation has no part '{name}'.{hint}")
+        sensor = sensors[known[name]]
+        if kind == "entities" and (len(sensor.shape) != 2 or spec.frames > 1):
+            raise InputError(
+                f"Entities need the shape (rows, size) and frames 1, but '{name}' has the shape "
+                f"{sensor.shape} and frames is {spec.frames}."
+            )
+        if sensor.kind == "entities" != kind:
+            raise InputError(f"'{name}' is a list of entities, and so cannot be a goal.")
+        sensors[known[name]] = replace(sensor, kind=kind)
+    return replace(spec, sensors=tuple(sensors))

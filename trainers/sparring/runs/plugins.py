@@ -17,6 +17,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 if TYPE_CHECKING:
     from sparring.contract import Environment
     from sparring.envs.options import GameOptions
+    from sparring.experience.demonstrations import Recording
+    from sparring.models.model import Model
     from sparring.runs.callbacks import Callback
     from sparring.runs.extensions import Extension
     from sparring.runs.folder import RunFolder
@@ -49,6 +51,7 @@ class Plugin:
     external = False
     """Each copy is a program of its own: costly to start, and free to add behaviours later."""
     commands: Mapping[str, Command] = MappingProxyType({})
+    reads_recordings = False
 
     def claims(self, name: str) -> bool:
         return name in self.names
@@ -90,6 +93,17 @@ class Plugin:
 
     def restore(self, environment: "Environment", extensions: "State") -> None:
         """Make a newly opened game what it was when the checkpoint was written."""
+
+    def read_recording(self, path: Path, environment: "Environment") -> "Recording":
+        """For a game of any kind."""
+        raise NotImplementedError
+
+    def imports_weights(self, source: Path) -> bool:
+        """Whether another trainer, whose files it can read, left this."""
+        return False
+
+    def import_weights(self, source: Path, behavior: str, model: "Model") -> "State":
+        raise NotImplementedError
 
     def diagnose(self) -> list[Finding]:
         return []

@@ -6,6 +6,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from sparring.checks import require_numbers
 from sparring.contract import Environment, Requests, Spec
 from sparring.envs.spaces import SpaceCodec
 from sparring.errors import InputError, suggestion
@@ -44,11 +47,23 @@ class Policy:
         """The best action for each of a batch of observations, as the game takes them.
 
         `mask` is true where an action is allowed. `behavior` is needed only if there are several.
+        A policy with memory takes each row for the same actor from call to call; see `reset`.
         """
         name = self.one_behavior(behavior)
         codec = self._codecs[name]
         requests = Requests.of(codec.observations(observations, mask))
         return codec.actions(self._actors[name].act(requests))
+
+    def reset(self, rows: Any = None, *, behavior: str | None = None) -> None:
+        """Forget memory: everyone's, or that of these rows of a batch, as indices or flags."""
+        names = self.models if rows is None and behavior is None else [self.one_behavior(behavior)]
+        if rows is not None:
+            rows = require_numbers("rows", rows).ravel()
+            rows = np.flatnonzero(rows) if rows.dtype == bool else rows.astype(np.int64)
+            if (rows < 0).any():
+                raise InputError(f"rows are counted from 0, so none can be {rows.min()}.")
+        for name in names:
+            self._actors[name].memories.forget(rows)
 
     def one_behavior(self, name: str | None) -> str:
         if name is None and len(self.models) == 1:

@@ -108,7 +108,9 @@ class League(Opposed):
     def _oppose(self, behavior: str, tag: int, requests: Requests) -> Floats:
         player, erratic = self._opponent(behavior, tag)
         model = player.model or self._learners[behavior].model
-        player.actor = player.actor or Actor(model, self._rng)
+        if player.actor is None:
+            memories = self._memories_of(behavior, model.architecture.memory_size)
+            player.actor = Actor(model, self._rng, memories=memories)
         pool, moves = self.pools[behavior], player.actor.act(requests, self.steps)
         pool.decisions += len(moves)
         # A Q network has no draw of its own.

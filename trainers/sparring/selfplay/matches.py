@@ -137,7 +137,9 @@ class _SeriesGame(Opposed):
             return random_moves(self.specs[behavior], requests.observations.masks, self._rng)
         if behavior not in self._actors:
             require_policy("The opponent", self._opponents, behavior, self.specs[behavior])
-            self._actors[behavior] = Actor(self._opponents[behavior])
+            model = self._opponents[behavior]
+            memories = self._memories_of(behavior, model.architecture.memory_size)
+            self._actors[behavior] = Actor(model, memories=memories)
         return self._actors[behavior].act(requests, self.steps)
 
     def _record(self, matches: list[Match]) -> None:

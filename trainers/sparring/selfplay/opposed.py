@@ -17,6 +17,7 @@ from sparring.contract import (
 from sparring.envs.wrapper import Wrapper
 from sparring.errors import InputError
 from sparring.experience.screening import screen_outcomes, screen_requests
+from sparring.models.memory import Memories
 from sparring.selfplay.moves import random_moves
 from sparring.selfplay.referee import Match, Referee
 
@@ -38,6 +39,7 @@ class Opposed(Wrapper):
         self._contested = contested
         self._asked: dict[str, tuple[Requests, Ints, Ints, Ints]] = {}
         self._blank: dict[str, tuple[Outcomes, Requests]] = {}
+        self._memories: dict[str, Memories] = {}
 
     @abstractmethod
     def _deal(self, count: int) -> tuple[Ints | int, Ints | int]:
@@ -57,6 +59,8 @@ class Opposed(Wrapper):
             self._search_for_second_team(tick, seed)
             tick = self.environment.reset(seed)
         self.referee.forget_matches()
+        for memories in self._memories.values():
+            memories.forget()
         return self._home_part(tick)
 
     def step(self, actions: Mapping[str, Floats]) -> Tick:
@@ -64,6 +68,10 @@ class Opposed(Wrapper):
         for name in self._asked:
             everyone[name] = self._answer(name, actions.get(name))
         return self._home_part(self.environment.step(everyone))
+
+    def _memories_of(self, behavior: str, size: int) -> Memories:
+        """The other teams' actors share them, so a slot's memory outlasts a change of player."""
+        return self._memories.setdefault(behavior, Memories(size))
 
     def _answer(self, name: str, home_actions: Floats | None) -> Floats:
         requests, home_rows, away_rows, tags = self._asked[name]
@@ -86,6 +94,8 @@ class Opposed(Wrapper):
             if name not in self._blank:
                 spec = self.specs[name]
                 self._blank[name] = Outcomes.empty(spec), Requests.empty(spec)
+            if name in self._memories:
+                self._memories[name].observe(events)
             outcomes, (no_outcomes, no_requests) = events.outcomes, self._blank[name]
             rows = referee.settle(name, outcomes)
             if len(rows) < len(outcomes.slots):

@@ -1,70 +1,24 @@
 """Every setting of a run. Flags, config keys, `train()` keywords and the manual come from here."""
 
-from collections.abc import Sequence
-from decimal import Decimal, InvalidOperation
-from os import PathLike, fspath
-from typing import Annotated, Any, Literal, TypeAlias
+from typing import Annotated, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, JsonValue
+from pydantic import BeforeValidator, Field, JsonValue
 
-
-def _number(value: Any) -> Any:
-    if isinstance(value, bool):
-        raise ValueError("it must be a number")
-    return value
-
-
-def _whole(value: Any) -> Any:
-    """`5e5` and `1_000_000` are whole numbers too."""
-    if isinstance(value, str):
-        try:
-            number = Decimal(value)
-        except InvalidOperation:
-            return value
-        if number.is_finite() and number.adjusted() < 30 and number == int(number):
-            return int(number)
-    return _number(value)
-
-
-def _several(value: Any) -> Any:
-    if isinstance(value, str):
-        return value.replace(",", " ").split()
-    return value if isinstance(value, Sequence) else [value]
-
-
-def _text(value: Any) -> Any:
-    return fspath(value) if isinstance(value, PathLike) else value
-
-
-_MOST = 2**62
-Count: TypeAlias = Annotated[int, Field(ge=1, le=_MOST), BeforeValidator(_whole)]
-Whole: TypeAlias = Annotated[int, Field(ge=0, le=_MOST), BeforeValidator(_whole)]
-Number: TypeAlias = Annotated[float, BeforeValidator(_number)]
-Amount: TypeAlias = Annotated[float, Field(ge=0), BeforeValidator(_number)]
-Positive: TypeAlias = Annotated[float, Field(gt=0), BeforeValidator(_number)]
-Fraction: TypeAlias = Annotated[float, Field(ge=0, le=1), BeforeValidator(_number)]
-Text: TypeAlias = Annotated[str, BeforeValidator(_text)]
-
-Algorithm: TypeAlias = Literal["ppo", "sac", "dqn", "noisy-dqn", "nrowan", "reinforce"]
-Encoder: TypeAlias = Literal[
-    "auto", "nature_cnn", "simple", "resnet", "match3", "small", "fully_connected"
-]
-
-
-def setting(default: Any, description: str, most: int | None = None) -> Any:
-    return Field(default, description=description, le=most)
-
-
-class Group(BaseModel):
-    """Settings that belong together. Each group's docstring is its heading."""
-
-    model_config = ConfigDict(
-        extra="forbid",
-        frozen=True,
-        allow_inf_nan=False,
-        coerce_numbers_to_str=True,
-        defer_build=True,
-    )
+from sparring.settings.sections import GailSignal, Imitation, RndSignal, Signal, section_of
+from sparring.settings.types import (
+    Algorithm,
+    Amount,
+    Count,
+    Encoder,
+    Fraction,
+    Group,
+    Number,
+    Positive,
+    Text,
+    Whole,
+    setting,
+    several,
+)
 
 
 class RunSettings(Group):
@@ -111,7 +65,7 @@ class ClassSettings(Group):
 
     type: Text | None = setting(None, "The C# class, if several fit.")
     actors: Count | None = setting(None, "Actors in one copy of the game.", 1_000_000)
-    discrete: Annotated[tuple[Count, ...], BeforeValidator(_several)] | None = setting(
+    discrete: Annotated[tuple[Count, ...], BeforeValidator(several)] | None = setting(
         None, "The number of actions, or of each branch's actions."
     )
     continuous: Count | None = setting(None, "The number of continuous actions.", 100_000)
@@ -139,6 +93,18 @@ class LearningSettings(Group):
     hidden_size: Count = setting(64, "Units in each.")
     activation: Literal["tanh", "relu", "swish"] = setting("tanh", "What follows each.")
     encoder: Encoder = setting("auto", "The convolutions that read images.")
+    mlagents_encoders: bool = setting(
+        False, "Read images layer for layer as ML-Agents does, ending in a dense layer."
+    )
+    entities: Annotated[tuple[str, ...], BeforeValidator(several)] = setting(
+        (), "Parts of the observation, by key or number, whose rows are read by attention."
+    )
+    goals: Annotated[tuple[str, ...], BeforeValidator(several)] = setting(
+        (), "Parts of the observation, by key or number, that are goals."
+    )
+    goal_conditioning: Literal["hyper", "none"] = setting(
+        "hyper", "Whether goals also make the last hidden layer's weights."
+    )
     normalize: bool = setting(True, "Standardise observations by their running statistics.")
     optimizer: Literal["adam", "sgd", "momentum_sgd"] = setting("adam", "The optimiser.")
     adam_epsilon: Positive = setting(1e-5, "Added to the divisor in Adam's step.")
@@ -164,24 +130,26 @@ class LearningSettings(Group):
     summary_every: Count | None = setting(
         None, "Decisions between rows of metrics. If unset, a hundredth of the run."
     )
-    init_from: Text | None = setting(None, "Start with the weights of this run or checkpoint.")
+    init_from: Text | None = setting(
+        None, "Start with the weights of this run or checkpoint, ours or ML-Agents'."
+    )
 
 
 class BatchSettings(Group):
-    """PPO, DQN and SAC"""
+    """PPO, POCA, DQN and SAC"""
 
     batch_size: Count = setting(64, "Rows in one optimiser step.", 2**24)
 
 
 class PolicySettings(Group):
-    """PPO and REINFORCE"""
+    """PPO, POCA and REINFORCE"""
 
     entropy_weight: Amount = setting(0.0, "Entropy coefficient: higher keeps exploring longer.")
     final_entropy_weight: Amount | None = setting(None, "Where it ends, if it is to change.")
 
 
 class PPOSettings(Group):
-    """PPO"""
+    """PPO and POCA"""
 
     rollout_per_actor: Whole = setting(
         16,
@@ -199,6 +167,32 @@ class PPOSettings(Group):
     normalize_values: bool = setting(True, "Let the critic learn standardised returns.")
     shared_critic: bool = setting(False, "Give the critic the actor's hidden layers.")
     time_horizon: Count | None = setting(None, "Bootstrap advantages after this many steps.")
+
+
+class MemorySettings(Group):
+    """Memory, for PPO, POCA and SAC"""
+
+    memory_size: Whole = setting(
+        0, "Numbers that each actor remembers: an LSTM's hidden state and cell, half each.", 8192
+    )
+    sequence_length: Count = setting(64, "The most steps that a gradient goes back through.", 4096)
+
+
+class GuidanceSettings(Group):
+    """More to learn from, for PPO, POCA and SAC"""
+
+    curiosity: Annotated[Signal | None, section_of(Signal)] = setting(
+        None, "The strength of a reward for surprising outcomes."
+    )
+    rnd: Annotated[RndSignal | None, section_of(RndSignal)] = setting(
+        None, "The strength of a reward for new observations."
+    )
+    gail: Annotated[GailSignal | None, section_of(GailSignal)] = setting(
+        None, "The strength of a reward for playing as recordings do."
+    )
+    imitate: Annotated[Imitation | None, section_of(Imitation)] = setting(
+        None, "Clone a .demo file, or a folder of them, and go on to learn from any reward."
+    )
 
 
 class ReplaySettings(Group):
@@ -253,7 +247,7 @@ class NrowanSettings(Group):
 
     k_start: Amount = setting(0.0, "The noise penalty at the lower reward bound.")
     k_end: Amount = setting(4.0, "The noise penalty at the upper one.")
-    reward_bounds: Annotated[tuple[Number, Number], BeforeValidator(_several)] | None = setting(
+    reward_bounds: Annotated[tuple[Number, Number], BeforeValidator(several)] | None = setting(
         None, "The lowest and highest return. If unset, those seen so far."
     )
     k_timing: Literal["step", "episode_end"] = setting(
@@ -292,6 +286,8 @@ class BehaviorSettings(
     QSettings,
     SACSettings,
     ReplaySettings,
+    GuidanceSettings,
+    MemorySettings,
     PPOSettings,
     PolicySettings,
     BatchSettings,
@@ -299,21 +295,50 @@ class BehaviorSettings(
 ):
     """How one behaviour learns."""
 
+    def uses(self, group: type[Group]) -> bool:
+        return group in ALGORITHM_GROUPS[self.algo]
+
+    @property
+    def signals(self) -> dict[str, Signal]:
+        named = {"curiosity": self.curiosity, "rnd": self.rnd, "gail": self.gail}
+        return {name: each for name, each in named.items() if each and self.uses(GuidanceSettings)}
+
+    @property
+    def contradiction(self) -> str | None:
+        """Between settings that are each right by themselves."""
+        remembers = self.memory_size and self.uses(MemorySettings)
+        if self.reward_bounds and self.reward_bounds[0] >= self.reward_bounds[1]:
+            return "reward_bounds must be the lowest return, then a higher one."
+        if self.memory_size % 2:
+            return f"memory_size must be even, not {self.memory_size}: half of it is the cell."
+        if self.gail and not self.gail.demos and not self.imitate:
+            return "gail needs recordings. Give it demos=PATH, or set imitate too."
+        if self.algo == "poca" and self.shared_critic:
+            return "shared_critic cannot be used with poca, whose critic sees the whole group."
+        if self.algo == "sac" and self.n_step > 1 and (remembers or self.signals):
+            return "n_step must be 1 for SAC with memory or reward signals."
+        if self.algo == "sac" and self.priority_exponent and remembers:
+            return "priority_exponent must be 0 with memory, which is trained on whole sequences."
+        return None
+
 
 class Settings(BehaviorSettings, UnitySettings, ClassSettings, GameSettings, RunSettings):
     """A whole run. Behaviours with no section of their own learn by the top-level settings."""
 
-    behaviors: dict[str, BehaviorSettings] = {}
+    behaviors: dict[str, BehaviorSettings] = {}  # noqa: RUF012
 
     def of(self, behavior: str) -> BehaviorSettings:
         return self.behaviors.get(behavior, self)
 
 
 RUN_GROUPS: tuple[type[Group], ...] = (RunSettings, GameSettings, ClassSettings, UnitySettings)
+_ADDITIONS = (MemorySettings, GuidanceSettings)
+_PPO = (LearningSettings, BatchSettings, PolicySettings, PPOSettings, *_ADDITIONS)
 _Q = (LearningSettings, BatchSettings, ReplaySettings, QSettings)
 ALGORITHM_GROUPS: dict[str, tuple[type[Group], ...]] = {
-    "ppo": (LearningSettings, BatchSettings, PolicySettings, PPOSettings),
-    "sac": (LearningSettings, BatchSettings, ReplaySettings, SACSettings),
+    "ppo": _PPO,
+    "sac": (LearningSettings, BatchSettings, ReplaySettings, SACSettings, *_ADDITIONS),
+    "poca": _PPO,
     "dqn": (*_Q, EpsilonSettings),
     "noisy-dqn": (*_Q, NoisySettings),
     "nrowan": (*_Q, NoisySettings, NrowanSettings),
@@ -331,6 +356,11 @@ FIXED_FOR_A_RUN = (
     "hidden_size",
     "activation",
     "encoder",
+    "mlagents_encoders",
+    "entities",
+    "goals",
+    "goal_conditioning",
+    "memory_size",
     "normalize",
     "normalize_values",
     "normalize_rewards",

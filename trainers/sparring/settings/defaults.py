@@ -18,6 +18,7 @@ _NOISY_DEFAULTS = _Q_DEFAULTS | {
 }
 ALGORITHM_DEFAULTS: dict[str, dict[str, Any]] = {
     "ppo": {},
+    "poca": {},
     "sac": {
         "activation": "relu",
         "normalize": False,
@@ -38,19 +39,17 @@ ALGORITHM_DEFAULTS: dict[str, dict[str, Any]] = {
 }
 """Where an algorithm's defaults differ from PPO's, which the settings declare."""
 
-SELF_PLAY_DEFAULTS: dict[str, dict[str, Any]] = {
-    "ppo": {
-        "hidden_size": 128,
-        "activation": "relu",
-        "learning_rate": 2e-3,
-        "final_learning_rate": 0.0,
-        "batch_size": 256,
-        "epochs": 4,
-        "entropy_weight": 0.02,
-        "gae_lambda": 0.8,
-    },
+_PPO_SELF_PLAY: dict[str, Any] = {
+    "hidden_size": 128,
+    "activation": "relu",
+    "learning_rate": 2e-3,
+    "final_learning_rate": 0.0,
+    "batch_size": 256,
+    "epochs": 4,
+    "entropy_weight": 0.02,
+    "gae_lambda": 0.8,
 }
-
+SELF_PLAY_DEFAULTS = {"ppo": _PPO_SELF_PLAY, "poca": _PPO_SELF_PLAY}
 
 FORMER_DEFAULTS: dict[str, dict[str, Any]] = {
     "ppo": {"clip_each_action": False, "rollout_per_actor": 0},

@@ -12,13 +12,14 @@ from sparring.settings.declarations import (
     FIXED_FOR_A_RUN,
     RUN_GROUPS,
     BehaviorSettings,
-    Group,
     QSettings,
     SelfPlaySettings,
     Settings,
 )
 from sparring.settings.defaults import defaults_for
 from sparring.settings.presets import preset_settings
+from sparring.settings.sections import SECTIONS
+from sparring.settings.types import Group
 
 Layer: TypeAlias = Mapping[str, Any]
 """Settings from one source. Its top level applies to every behaviour, under its own `behaviors`."""
@@ -145,8 +146,8 @@ def _checked(kind: type[Checked], values: Layer, prefix: str, former: bool) -> C
     except ValidationError as error:
         problems = (_problem(kind, prefix, details) for details in error.errors())
         raise InputError("\n".join(list(dict.fromkeys(problems))[:20])) from None
-    if settings.reward_bounds and settings.reward_bounds[0] >= settings.reward_bounds[1]:
-        raise InputError(f"{prefix}reward_bounds must be the lowest return, then a higher one.")
+    if contradiction := settings.contradiction:
+        raise InputError(prefix + contradiction)
     return settings
 
 
@@ -158,7 +159,15 @@ def _asks_for_self_play(values: Layer) -> bool:
 
 
 def _problem(kind: type[BehaviorSettings], prefix: str, details: Mapping[str, Any]) -> str:
-    key = str(details["loc"][0])
+    key, *inner = map(str, details["loc"])
+    if key in SECTIONS and inner:
+        kind_of_section, prefix, key = SECTIONS[key], f"{prefix}{key}.", inner[0]
+        if details["type"] == "missing":
+            return f"{prefix}{key} is missing."
+        if details["type"] == "extra_forbidden":
+            known = kind_of_section.model_fields
+            hint = suggestion(key, known) or f" There are: {', '.join(known)}."
+            return f"There is no setting '{prefix}{key:.60}'.{hint}"
     if details["type"] != "extra_forbidden":
         reason = details["msg"].removeprefix("Value error, ").replace("Input should", "it must")
         return f"{prefix}{key} cannot be {details['input']!r:.60}: {reason}."

@@ -7,12 +7,14 @@ from dataclasses import replace
 from pathlib import Path
 
 from sparring.errors import InputError, SparringError
-from sparring.runs.checkpoints import checkpoint_files
+from sparring.runs.demonstrations import recording_files
 from sparring.runs.folder import RunFolder
+from sparring.runs.plugins import plugins
 from sparring.runs.policy import open_checkpoint
 from sparring.settings.declarations import Settings
 from sparring.training import run_training
 from sparring_unity.environment import UnityGame, open_unity
+from sparring_unity.foreign_weights import read_modules
 from sparring_unity.learn.config import load_config
 from sparring_unity.learn.curriculum import Curriculum
 from sparring_unity.learn.flags import Flags
@@ -90,23 +92,25 @@ def _infer(config: Config, game: str, options: UnityOptions, greedy: bool) -> No
 
 
 def _require_sources(config: Config) -> None:
-    """Whatever weights the run starts from can be read."""
-    start = config.checkpoint_settings
-    if start.resume:
-        _refuse_foreign(start.folder)
-        return
-    behaviors = (config.fallback, *config.behaviors.values())
-    for path in dict.fromkeys(filter(None, (first_weights(config, each) for each in behaviors))):
-        _refuse_foreign(path)
-        open_checkpoint(path)
-
-
-def _refuse_foreign(run: Path) -> None:
-    if not checkpoint_files(RunFolder(run)) and any(run.glob("*/checkpoint.pt")):
-        raise InputError(
-            f"{run} was trained by mlagents-learn, whose .pt checkpoints Sparring cannot read. "
-            "Train anew, with another --run-id."
-        )
+    """Whatever recordings and weights the run starts from can be found."""
+    start, behaviors = config.checkpoint_settings, (config.fallback, *config.behaviors.values())
+    for behavior in () if start.inference else behaviors:
+        for section in (behavior.behavioral_cloning, behavior.reward_signals.gail):
+            if section:
+                recording_files(str(Path(section.demo_path).expanduser()))
+    starts = [start.folder] if start.resume else [first_weights(config, b) for b in behaviors]
+    for path in dict.fromkeys(filter(None, starts)):
+        if not any(plugin.imports_weights(path) for plugin in plugins()):
+            if not start.resume:
+                open_checkpoint(path)
+        elif start.resume or start.inference:
+            raise InputError(
+                f"{path} was trained by mlagents-learn. To go on from its weights, train with "
+                "--initialize-from and a new --run-id."
+            )
+        else:
+            for file in path.glob("*/checkpoint.pt") if path.is_dir() else [path]:
+                read_modules(file)
 
 
 def _require_device(device: str | None) -> None:

@@ -11,31 +11,29 @@ from sparring.runs.folder import RunFolder
 from sparring.settings.config_file import read_config
 from sparring_unity.learn.flags import Flags, flag_for
 from sparring_unity.learn.notices import notices
-from sparring_unity.learn.schema import PPO, Behavior, Config, Network
+from sparring_unity.learn.old_layout import in_todays_layout
+from sparring_unity.learn.schema import PPO, SAC, Behavior, Config
 from sparring_unity.learn.sections import RefusalError
 
 _MOST_PROBLEMS = 40
-_SWITCHED_OFF_BY_NULL = ("self_play", "memory", "behavioral_cloning", "init_path")
+_SWITCHED_OFF_BY_NULL: tuple[str, ...] = ("self_play", "memory", "behavioral_cloning", "init_path")
+_SWITCHED_OFF_BY_NULL += ("curiosity", "rnd", "gail")
 _LEARNING = ("default_settings", "behaviors", "environment_parameters")
-_FLAT_KEYS = {"trainer", "use_recurrent", *PPO.model_fields, *Network.model_fields}
-_OLD_LAYOUT = (
-    "This is the layout from before ML-Agents 1.0, with each behaviour's keys in one flat list. "
-    "Rename default to default_settings, put the other behaviours under behaviors, rename trainer "
-    "to trainer_type, and group the keys under hyperparameters and network_settings, as in "
-    "docs/unity-config.md."
-)
 
 
 def load_config(flags: Flags) -> tuple[Config, list[str]]:
     """The config, and a notice for each key that has no effect."""
     source = flags.config
     given = read_config(source) if source else {}
+    old_files = {"curriculum": flags.curriculum, "parameter_randomization": flags.sampler}
+    given |= {key: read_config(path) for key, path in old_files.items() if path}
+    given, left_out = in_todays_layout(given)
     config, merged = _checked(given, flags, str(source or "The command"))
     earlier = RunFolder(config.checkpoint_settings.folder).unity_config
     if source is None and config.checkpoint_settings.resume and earlier.is_file():
         given = {key: value for key, value in read_config(earlier).items() if key in _LEARNING}
         config, merged = _checked(given, flags, str(earlier))
-    return config, list(notices(config, merged, flags))
+    return config, [*left_out, *notices(config, merged, flags)]
 
 
 def _checked(given: dict[str, Any], flags: Flags, source: str) -> tuple[Config, dict[str, Any]]:
@@ -66,7 +64,21 @@ def _with_defaults(given: dict[str, Any]) -> dict[str, Any]:
     defaults, behaviors = given.get("default_settings"), given.get("behaviors")
     if not isinstance(defaults, dict) or not isinstance(behaviors, dict):
         return given
-    return given | {"behaviors": {name: _over(defaults, own) for name, own in behaviors.items()}}
+    merged = {name: _over(_suiting(defaults, own), own) for name, own in behaviors.items()}
+    return given | {"behaviors": merged}
+
+
+def _suiting(defaults: dict[str, Any], own: Any) -> dict[str, Any]:
+    """A behaviour with another trainer does not inherit the keys that only the default one has."""
+    trainer, numbers = (
+        isinstance(own, dict) and own.get("trainer_type"),
+        defaults.get("hyperparameters"),
+    )
+    if trainer not in ("ppo", "poca", "sac") or not isinstance(numbers, dict):
+        return defaults
+    theirs, ours = (PPO, SAC) if trainer == "sac" else (SAC, PPO)
+    foreign = theirs.model_fields.keys() - ours.model_fields.keys()
+    return defaults | {"hyperparameters": {k: v for k, v in numbers.items() if k not in foreign}}
 
 
 def _over(default: Any, own: Any) -> Any:
@@ -93,15 +105,13 @@ def _with_one_start(config: Config, flags: Flags) -> Config:
 
 
 def _problems(errors: list[ErrorDetails], given: Mapping[str, Any], flags: Flags) -> Iterator[str]:
-    if flat := [key for key in given if key not in Config.model_fields and _is_flat(given[key])]:
-        yield f"{', '.join(flat)}: {_OLD_LAYOUT}"
     inherited = set()
     for error in errors:
         path = [part for part in error["loc"] if part != "[key]"]
         reason = _reason(error)
         if path[0] == "default_settings":
             inherited.add((*path[1:], reason))
-        if path[0] in flat or (path[0] == "behaviors" and (*path[2:], reason) in inherited):
+        if path[0] == "behaviors" and (*path[2:], reason) in inherited:
             continue
         if error["type"] == "extra_forbidden" and len(path) == 1:
             section = given[str(path[0])]
@@ -112,10 +122,6 @@ def _problems(errors: list[ErrorDetails], given: Mapping[str, Any], flags: Flags
         else:
             where = "".join(f"[{p}]" if isinstance(p, int) else f".{p:.80}" for p in path)[1:]
         yield f"{where}: {reason}"
-
-
-def _is_flat(section: Any) -> bool:
-    return isinstance(section, dict) and bool(section.keys() & _FLAT_KEYS)
 
 
 def _reason(error: ErrorDetails) -> str:
@@ -134,6 +140,14 @@ def _reason(error: ErrorDetails) -> str:
 
 def _contradictions(config: Config) -> Iterator[str]:
     """Between keys that are each right by themselves."""
+    for name, behavior in {"default_settings": config.fallback, **config.behaviors}.items():
+        asked: dict[str, object] = {
+            "memory": behavior.network_settings.memory,
+            **behavior.reward_signals.others,
+        }
+        asked |= {"behavioral_cloning": behavior.behavioral_cloning}
+        if behavior.trainer_type == "dqn" and (keys := [key for key in asked if asked[key]]):
+            yield f"{name}: dqn cannot use {' or '.join(keys)}. Use ppo, sac or poca."
     for name, course in config.environment_parameters.items():
         for index, criteria in enumerate(course.criteria):
             near = suggestion(criteria.behavior, config.behaviors)

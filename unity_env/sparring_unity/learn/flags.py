@@ -15,7 +15,11 @@ _FLAGS: dict[str, list[tuple[str, str | None, str]]] = {
         ("--results-dir", "DIR", "the results folder [results]"),
         ("--resume", None, "go on from the run's latest checkpoint"),
         ("--force", None, "replace the run"),
-        ("--initialize-from", "RUN_ID", "start a new run with the weights of this one"),
+        (
+            "--initialize-from",
+            "RUN_ID",
+            "start a new run with the weights of this one, or of a .pt",
+        ),
         ("--inference", None, "only play, with --resume or --initialize-from"),
         ("--load", None, argparse.SUPPRESS),
         ("--train", None, argparse.SUPPRESS),
@@ -34,7 +38,7 @@ _FLAGS: dict[str, list[tuple[str, str | None, str]]] = {
     ],
     "engine_settings": [
         ("--no-graphics", None, "start players without a window; cameras then see nothing"),
-        ("--no-graphics-monitor", None, argparse.SUPPRESS),
+        ("--no-graphics-monitor", None, "give only the first player a window"),
         ("--time-scale", "X", "Time.timeScale [20]"),
         ("--width", "N", "of a player's window [84]"),
         ("--height", "N", "of a player's window [84]"),
@@ -60,6 +64,8 @@ class Flags:
     deterministic: bool = False
     debug: bool = False
     framework: str | None = None
+    curriculum: Path | None = None
+    sampler: Path | None = None
 
     def gives(self, section: str, key: str) -> bool:
         return key in self.sections.get(section, {})
@@ -80,6 +86,8 @@ def parse_flags(argv: Sequence[str] | None) -> Flags:
     add("config", nargs="?", type=Path, metavar="CONFIG.yaml", help="the trainer config")
     add("--deterministic", action="store_true", help="with --inference, play the best actions")
     add("--debug", action="store_true", help="show the traceback behind an error")
+    for flag in ("--curriculum", "--sampler"):
+        add(flag, type=Path, metavar="FILE", help=f"a {flag[2:]} file from before ML-Agents 1.0")
     for flag in ("--torch", "--tensorflow"):
         add(flag, dest="framework", action="store_const", const=flag, help=argparse.SUPPRESS)
     for section, flags in _FLAGS.items():

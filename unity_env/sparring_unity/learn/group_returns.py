@@ -1,5 +1,6 @@
 """ML-Agents' metric of what an agent's group earned during the agent's episode."""
 
+import logging
 from collections import defaultdict
 from collections.abc import Mapping
 from statistics import fmean
@@ -9,15 +10,18 @@ import numpy as np
 from sparring.contract import Doubles, Environment, Events, Floats, Tick
 from sparring.envs.wrapper import Wrapper
 from sparring.runs.extensions import Extension, LoopHandle
+from sparring.settings.declarations import Settings
 
 TAG = "Environment/Group Cumulative Reward"
+
+_log = logging.getLogger("sparring")
 
 
 class GroupReturns(Extension):
     """It sees what the learners see, so self-play's opponents do not count."""
 
     def attach(self, loop: LoopHandle) -> None:
-        loop.environment = self._tracker = _Tracker(loop.environment)
+        loop.environment = self._tracker = _Tracker(loop.environment, loop.settings)
 
     def metrics(self, behavior: str) -> dict[str, float]:
         returns = self._tracker.finished.pop(behavior, None)
@@ -25,8 +29,10 @@ class GroupReturns(Extension):
 
 
 class _Tracker(Wrapper):
-    def __init__(self, environment: Environment) -> None:
+    def __init__(self, environment: Environment, settings: Settings) -> None:
         super().__init__(environment)
+        self._settings = settings
+        self._rewarded: set[str] = set()
         self.finished: dict[str, list[float]] = defaultdict(list)
         self._running: dict[str, Doubles] = {}
         """By slot, for the behaviours that have had groups."""
@@ -50,6 +56,15 @@ class _Tracker(Wrapper):
         self._running[name] = running
         if outcomes.group_rewards is not None:
             running[outcomes.slots] += outcomes.group_rewards
+            if name not in self._rewarded and outcomes.group_rewards.any():
+                self._rewarded.add(name)
+                if self._settings.of(name).algo != "poca":
+                    _log.warning(
+                        "The behaviour '%s' gets group rewards. They are added to each agent's "
+                        "own, so an agent that leaves early gets no credit for what its group "
+                        "earns later. The trainer poca gives it that.",
+                        name,
+                    )
         ended = outcomes.slots[outcomes.terminated | outcomes.truncated]
         self.finished[name] += running[ended].tolist()
         running[ended] = running[events.cancelled] = 0

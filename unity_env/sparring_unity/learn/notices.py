@@ -50,8 +50,11 @@ def _about_the_run(config: Config, asked: Mapping[str, Any], flags: Flags) -> It
             yield "base_port is for built players. To change the Editor's port, use --base-port."
         if env.env_args:
             yield "env_args has no effect in the Editor."
-        if config.engine_settings.no_graphics:
-            yield "no_graphics has no effect in the Editor."
+        for key in ("no_graphics", "no_graphics_monitor"):
+            if getattr(config.engine_settings, key):
+                yield f"{key} has no effect in the Editor."
+    elif config.engine_settings.no_graphics and config.engine_settings.no_graphics_monitor:
+        yield "no_graphics_monitor has no effect, because no_graphics is set too."
 
 
 def _about_a_behavior(behavior: Behavior, given: Mapping[str, Any]) -> Iterator[str]:
@@ -59,11 +62,24 @@ def _about_a_behavior(behavior: Behavior, given: Mapping[str, Any]) -> Iterator[
         yield "threaded has no effect: the game waits while the policy is updated."
     if behavior.framework:
         yield "framework has no effect."
-    numbers = behavior.hyperparameters
+    for name, signal in behavior.reward_signals.others.items():
+        if signal.network_settings.memory:
+            yield f"{name}'s memory has no effect: a reward signal sees one step at a time."
+        if signal.encoding_size not in (None, signal.hidden_units):
+            yield f"{name}'s encoding_size has no effect, because hidden_units is set too."
+    numbers, cloning = behavior.hyperparameters, behavior.behavioral_cloning
+    if behavior.trainer_type == "poca" and getattr(numbers, "shared_critic", False):
+        yield "shared_critic has no effect: poca's critic sees the whole group."
+    if (
+        behavior.trainer_type == "sac"
+        and cloning
+        and (cloning.num_epoch or cloning.samples_per_update)
+    ):
+        yield "num_epoch and samples_per_update have no effect: sac clones a batch at each update."
     if not isinstance(numbers, OffPolicy):
         return
     if numbers.reward_signal_steps_per_update not in (None, numbers.steps_per_update):
-        yield "reward_signal_steps_per_update has no effect."
+        yield "reward_signal_steps_per_update has no effect: reward signals learn at each update."
     if not numbers.save_replay_buffer:
         yield "save_replay_buffer has no effect: checkpoints always hold the replay."
     if not isinstance(numbers, DQN):

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, TypeAdapter, ValidationInfo, field_validator, model_validator
 
 from sparring.errors import InputError
-from sparring.settings.declarations import Number, Whole
+from sparring.settings.types import Number, Whole
 from sparring_unity.learn.sections import Float32, RefusalError, Section, Seed
 from sparring_unity.options import Gaussian, MultiRangeUniform, Parameter, Uniform
 

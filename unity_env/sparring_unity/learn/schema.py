@@ -1,14 +1,21 @@
-"""The keys of an ML-Agents trainer config, with their defaults and what we lack."""
+"""The keys of an ML-Agents trainer config, with their defaults."""
 
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeAlias
 
-from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, field_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
-from sparring.settings.declarations import Amount, Count, Fraction, Number, Positive, Whole
+from sparring.settings.types import Amount, Count, Fraction, Number, Positive, Whole
 from sparring_unity.learn.parameter_schema import Course
-from sparring_unity.learn.sections import Int32, RefusalError, Section, Seed, lacking
+from sparring_unity.learn.sections import Int32, RefusalError, Section, Seed
 from sparring_unity.options import FIRST_PLAYER_PORT, UnityOptions
 
 Schedule: TypeAlias = Literal["constant", "linear"]
@@ -16,24 +23,9 @@ _Batch: TypeAlias = Annotated[Count, Field(le=2**24)]
 _Limit: TypeAlias = Annotated[int, Field(ge=-1, lt=2**31)]
 _Name: TypeAlias = Annotated[str, Field(min_length=1)]
 
-_NO_MEMORY = (
-    "Sparring has no recurrent networks. Remove the section, and raise Stacked Vectors in the "
-    "agent's Behavior Parameters to give it a short memory."
-)
-_NO_IMITATION = "Sparring does not learn from demonstrations. Remove the section."
-_NO_INTRINSIC = (
-    "Sparring has no intrinsic rewards. Remove the section. If rewards are rare, add a curriculum "
-    "or raise beta."
-)
-_NO_MONITOR = "Either all players have a window or none has. Use --no-graphics, or neither."
-_LACKING_TRAINERS = {
-    "poca": "Sparring has no POCA. Use ppo, which takes the same hyperparameters and adds group "
-    "rewards to each agent's own.",
-}
-
 
 class PPO(Section):
-    PLACE = "under hyperparameters, with trainer_type ppo"
+    PLACE = "under hyperparameters, with trainer_type ppo or poca"
 
     batch_size: _Batch = 1024
     buffer_size: Count = 10240
@@ -89,6 +81,13 @@ class DQN(OffPolicy):
 PPO_ONLY = [key for key in PPO.model_fields if key not in DQN.model_fields]
 
 
+class Memory(Section):
+    PLACE = "under network_settings.memory"
+
+    sequence_length: Annotated[Count, Field(le=4096)] = 64
+    memory_size: Annotated[Count, Field(le=8192, multiple_of=2)] = 128
+
+
 class Network(Section):
     PLACE = "under network_settings"
 
@@ -98,7 +97,7 @@ class Network(Section):
     vis_encode_type: Literal["simple", "nature_cnn", "resnet", "match3", "fully_connected"] = (
         "simple"
     )
-    memory: Annotated[Any, lacking(_NO_MEMORY)] = None
+    memory: Memory | None = None
     goal_conditioning_type: Literal["hyper", "none"] = "hyper"
     deterministic: bool = False
 
@@ -112,13 +111,66 @@ class Extrinsic(Section):
     """mlagents-learn writes it, though the game's own reward needs no network."""
 
 
+class Curiosity(Section):
+    PLACE = "under a reward signal"
+
+    gamma: Fraction = 0.99
+    strength: Amount = 1.0
+    learning_rate: Positive = 3e-4
+    network_settings: Network = Network()
+    encoding_size: Count | None = None
+
+    @property
+    def hidden_units(self) -> int:
+        """`encoding_size` is their old name."""
+        network = self.network_settings
+        is_default = network.hidden_units == Network().hidden_units
+        return self.encoding_size if self.encoding_size and is_default else network.hidden_units
+
+
+class RND(Curiosity):
+    learning_rate: Positive = 1e-4
+
+
+class GAIL(Curiosity):
+    PLACE = "under reward_signals.gail"
+
+    demo_path: _Name
+    use_actions: bool = False
+    use_vail: bool = False
+
+
 class RewardSignals(Section):
     PLACE = "under reward_signals"
 
     extrinsic: Extrinsic = Extrinsic()
-    curiosity: Annotated[Any, lacking(_NO_INTRINSIC)] = Field(default=None, exclude=True)
-    rnd: Annotated[Any, lacking(_NO_INTRINSIC)] = Field(default=None, exclude=True)
-    gail: Annotated[Any, lacking(_NO_IMITATION)] = Field(default=None, exclude=True)
+    curiosity: Curiosity | None = None
+    rnd: RND | None = None
+    gail: GAIL | None = None
+
+    @property
+    def others(self) -> dict[str, Curiosity]:
+        named = {"curiosity": self.curiosity, "rnd": self.rnd, "gail": self.gail}
+        return {name: signal for name, signal in named.items() if signal}
+
+    @model_validator(mode="before")
+    @classmethod
+    def _only_those_listed(cls, given: Any) -> Any:
+        if not isinstance(given, Mapping):
+            return given
+        others = any(given.get(name) is not None for name in ("curiosity", "rnd", "gail"))
+        return {"extrinsic": {"strength": 0}, **given} if others else given
+
+
+class Cloning(Section):
+    PLACE = "under behavioral_cloning"
+
+    demo_path: _Name
+    steps: Whole = 0
+    strength: Amount = 1.0
+    samples_per_update: Whole = 0
+    num_epoch: Annotated[Count, Field(le=10_000)] | None = None
+    batch_size: _Batch | None = None
 
 
 class SelfPlay(Section):
@@ -135,7 +187,7 @@ class SelfPlay(Section):
 class Behavior(Section):
     PLACE = "under a behaviour's name"
 
-    trainer_type: Literal["ppo", "sac", "dqn"] = "ppo"
+    trainer_type: Literal["ppo", "sac", "poca", "dqn"] = "ppo"
     hyperparameters: PPO | SAC | DQN = Field(default=None, validate_default=True)
     network_settings: Network = Network()
     reward_signals: RewardSignals = RewardSignals()
@@ -148,7 +200,7 @@ class Behavior(Section):
     summary_freq: Count = 50_000
     threaded: bool = False
     self_play: SelfPlay | None = None
-    behavioral_cloning: Annotated[Any, lacking(_NO_IMITATION)] = None
+    behavioral_cloning: Cloning | None = None
     framework: str | None = Field(default=None, exclude=True)
 
     @property
@@ -162,18 +214,11 @@ class Behavior(Section):
         even = max(1, self.max_steps // self.keep_checkpoints)
         return even if self.even_checkpoints else self.checkpoint_interval
 
-    @field_validator("trainer_type", mode="before")
-    @classmethod
-    def _one_of_ours(cls, name: Any) -> Any:
-        if str(name) in _LACKING_TRAINERS:
-            raise RefusalError(_LACKING_TRAINERS[name])
-        return name
-
     @field_validator("hyperparameters", mode="before")
     @classmethod
     def _of_its_trainer(cls, given: Any, info: ValidationInfo) -> PPO | SAC | DQN:
         match info.data.get("trainer_type"):
-            case "ppo":
+            case "ppo" | "poca":
                 return PPO.model_validate(given)
             case "sac":
                 return SAC.model_validate(given)
@@ -182,16 +227,6 @@ class Behavior(Section):
                     given = {key: value for key, value in given.items() if key not in PPO_ONLY}
                 return DQN.model_validate(given)
         return PPO()  # The trainer's own error says enough.
-
-    @field_validator("init_path")
-    @classmethod
-    def _not_a_pickle(cls, path: str) -> str:
-        if path.lower().endswith(".pt"):
-            raise RefusalError(
-                "Sparring cannot read ML-Agents' .pt files. Name a run's folder, or a file in its "
-                "checkpoints folder, that Sparring wrote."
-            )
-        return path
 
 
 class Checkpoints(Section):
@@ -236,7 +271,7 @@ class Engine(Section):
     target_frame_rate: _Limit = UnityOptions.target_frame_rate
     capture_frame_rate: Int32 = UnityOptions.capture_frame_rate
     no_graphics: bool = False
-    no_graphics_monitor: Annotated[bool, lacking(_NO_MONITOR)] = False
+    no_graphics_monitor: bool = False
 
 
 class Torch(Section):

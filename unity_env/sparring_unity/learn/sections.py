@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, ClassVar, TypeAlias
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import Field, model_validator
 
 from sparring.errors import suggestion
-from sparring.settings.declarations import Group, Number, Whole
+from sparring.settings.types import Group, Number, Whole
 
 Seed: TypeAlias = Annotated[int, Field(ge=-1, lt=2**63)]
 """-1 leaves the choice to us."""
@@ -16,17 +16,6 @@ Float32: TypeAlias = Annotated[Number, Field(ge=-3.4e38, le=3.4e38)]
 
 class RefusalError(ValueError):
     """Its message follows the key's name, and says what to do."""
-
-
-def lacking(explanation: str) -> BeforeValidator:
-    """For a key that asks for something that Sparring does not have."""
-
-    def refuse(value: Any) -> Any:
-        if value is False:
-            return value
-        raise RefusalError(explanation)
-
-    return BeforeValidator(refuse)
 
 
 class Section(Group):

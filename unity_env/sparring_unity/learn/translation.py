@@ -1,5 +1,6 @@
 """An ML-Agents config in Sparring's own terms."""
 
+import glob
 import secrets
 from fractions import Fraction
 from pathlib import Path
@@ -7,7 +8,18 @@ from typing import Any
 
 from sparring.errors import InputError
 from sparring.settings.declarations import UnitySettings
-from sparring_unity.learn.schema import DQN, PPO, SAC, Behavior, Config, OffPolicy, SelfPlay
+from sparring_unity.learn.schema import (
+    DQN,
+    GAIL,
+    PPO,
+    SAC,
+    Behavior,
+    Cloning,
+    Config,
+    Curiosity,
+    OffPolicy,
+    SelfPlay,
+)
 from sparring_unity.options import EDITOR, UnityOptions
 from sparring_unity.process import find_player
 
@@ -38,7 +50,7 @@ def unity_options(config: Config, port_was_typed: bool) -> UnityOptions:
         **env.model_dump(
             include={"num_envs", "num_areas", "timeout_wait", "max_lifetime_restarts"}
         ),
-        **config.engine_settings.model_dump(exclude={"no_graphics_monitor"}),
+        **config.engine_settings.model_dump(),
     )
 
 
@@ -60,23 +72,30 @@ def settings_of(config: Config, game: str, options: UnityOptions) -> dict[str, A
         "num_envs": options.num_envs,
         **{key: getattr(options, key) for key in UnitySettings.model_fields},
         **_behavior(config, config.fallback),
-        "behaviors": {name: _behavior(config, config.of(name)) for name in config.named_behaviors},
+        "behaviors": {
+            name: _behavior(config, config.of(name), name) for name in config.named_behaviors
+        },
     }
     keeps_its_seed = start.resume and config.env_settings.seed == -1
     return layer if keeps_its_seed else layer | {"seed": seed_of(config)}
 
 
-def first_weights(config: Config, behavior: Behavior) -> Path | None:
+def first_weights(config: Config, behavior: Behavior, name: str = "*") -> Path | None:
     """A run's folder or a checkpoint. A bare file name is in the run of `initialize_from`."""
     start = config.checkpoint_settings
     run = Path(start.results_dir, start.initialize_from) if start.initialize_from else None
     if behavior.init_path is None:
-        return run
+        is_file = start.initialize_from and start.initialize_from.lower().endswith(".pt")
+        return Path(str(start.initialize_from)) if is_file and run and not run.exists() else run
     path = Path(behavior.init_path)
-    return run / "checkpoints" / path if run and path.name == behavior.init_path else path
+    if not run or path.name != behavior.init_path:
+        return path
+    if path.suffix.lower() == ".pt":  # mlagents-learn keeps these in the behaviour's folder.
+        return next(run.glob(f"{name}/{glob.escape(path.name)}"), run / path)
+    return run / "checkpoints" / path
 
 
-def _behavior(config: Config, behavior: Behavior) -> dict[str, Any]:
+def _behavior(config: Config, behavior: Behavior, name: str = "*") -> dict[str, Any]:
     network, numbers = behavior.network_settings, behavior.hyperparameters
     decays = numbers.learning_rate_schedule == "linear"
     settings: dict[str, Any] = {
@@ -99,18 +118,19 @@ def _behavior(config: Config, behavior: Behavior) -> dict[str, Any]:
         "summary_every": behavior.summary_freq,
     }
     if not config.checkpoint_settings.resume:  # A resumed run keeps those that it began with.
-        weights = first_weights(config, behavior)
+        weights = first_weights(config, behavior, name)
         settings["init_from"] = weights and str(weights.expanduser().absolute())
         settings |= _ELO_RULES
+        settings |= {"mlagents_encoders": True, "goal_conditioning": network.goal_conditioning_type}
         if isinstance(numbers, PPO):
             settings["clip_each_action"] = True
         elif isinstance(numbers, DQN):  # A strength other than 1 is someone's own choice of scale.
             settings["normalize_rewards"] = settings["reward_scale"] == 1
     match numbers:
         case PPO():
-            settings |= _ppo(behavior, numbers)
+            settings |= _ppo(behavior, numbers) | _additions(behavior)
         case SAC():
-            settings |= _pace(numbers) | _sac(numbers)
+            settings |= _pace(numbers) | _sac(numbers) | _additions(behavior)
         case DQN():
             settings |= _pace(numbers) | _dqn(behavior, numbers)
     return settings | _self_play(behavior.self_play)
@@ -127,10 +147,44 @@ def _ppo(behavior: Behavior, numbers: PPO) -> dict[str, Any]:
         "final_clip": final(numbers.epsilon_schedule, _FINAL_EPSILON),
         "gae_lambda": numbers.lambd,
         "epochs": numbers.num_epoch,
-        "shared_critic": numbers.shared_critic,
+        "shared_critic": numbers.shared_critic and behavior.trainer_type == "ppo",
         "time_horizon": behavior.time_horizon,
         "value_weight": 0.5,
         "normalize_values": True,
+    }
+
+
+def _additions(behavior: Behavior) -> dict[str, Any]:
+    memory, signals = behavior.network_settings.memory, behavior.reward_signals
+    return {
+        **(memory.model_dump() if memory else {"memory_size": 0}),
+        **{name: _signal(getattr(signals, name)) for name in ("curiosity", "rnd", "gail")},
+        "imitate": _cloning(behavior.behavioral_cloning),
+    }
+
+
+def _signal(signal: Curiosity | None) -> dict[str, Any] | None:
+    if signal is None:
+        return None
+    network = signal.network_settings
+    settings = signal.model_dump(exclude={"network_settings", "encoding_size", "demo_path"}) | {
+        "num_layers": max(1, network.num_layers),
+        "hidden_size": signal.hidden_units,
+        "encoder": network.vis_encode_type,
+        "normalize": network.normalize,
+    }
+    return settings | {"demos": signal.demo_path} if isinstance(signal, GAIL) else settings
+
+
+def _cloning(section: Cloning | None) -> dict[str, Any] | None:
+    if section is None:
+        return None
+    return {
+        **section.model_dump(include={"steps", "strength", "batch_size"}),
+        "demos": section.demo_path,
+        "warmup": 0,
+        "epochs": section.num_epoch or 3,
+        "samples_per_update": section.samples_per_update or None,
     }
 
 

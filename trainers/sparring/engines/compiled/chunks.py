@@ -41,6 +41,38 @@ def for_each_chunk(
 
 
 @kernel
+def for_each_chunk_of_sequences(
+    chunk: IntPointer,
+    row_share: FloatPointer,
+    first: IntPointer,
+    count: IntPointer,
+    most_rows: int,
+    order: IntPointer,
+    starts: BytePointer,
+    body: IntPointer,
+) -> int:
+    """A gradient goes back through a whole sequence, so none is cut."""
+    start, end = first[0], first[0] + count[0]
+    row_share[0] = 1 / max(count[0], 1)
+    while start < end:
+        rows = min(most_rows, end - start)
+        while rows > 1 and start + rows < end and not starts[order[start + rows]]:
+            rows -= 1
+        chunk[ROWS], chunk[SPAN], chunk[START] = rows, padded(rows), start
+        run(body)
+        start += rows
+    return 0
+
+
+@kernel
+def as_order(chunk: IntPointer, order: IntPointer, indices: FloatPointer) -> int:
+    """So that the chunk's rows read the rows with these indices."""
+    for row in range(chunk[ROWS]):
+        order[chunk[START] + row] = int(indices[row])
+    return 0
+
+
+@kernel
 def read_floats(
     chunk: IntPointer,
     result: FloatPointer,

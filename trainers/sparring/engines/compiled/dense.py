@@ -23,15 +23,18 @@ def product(
     output_step: int,
     input_step: int,
     bias: FloatPointer,
+    items: int,
 ) -> int:
     """With the steps exchanged and no bias, it takes a gradient back through the layer."""
     span = chunk[SPAN]
-    if span == 1:
-        multiply_one_row(result, bias, x, 0, 1, weight, 1, inputs, input_step)
-    elif output_step == 1:
-        multiply_from_column(result, bias, weight, 1, input_step, x, outputs, inputs, span)
-    else:
-        multiply_from_column(result, bias, weight, output_step, 1, x, outputs, inputs, span)
+    for item in range(items):
+        y, own = at(result, item * outputs * span), at(x, item * inputs * span)
+        if span == 1:
+            multiply_one_row(y, bias, own, 0, 1, weight, 1, inputs, input_step)
+        elif output_step == 1:
+            multiply_from_column(y, bias, weight, 1, input_step, own, outputs, inputs, span)
+        else:
+            multiply_from_column(y, bias, weight, output_step, 1, own, outputs, inputs, span)
     return 0
 
 
@@ -46,19 +49,22 @@ def add_layer_gradients(
     gradient: FloatPointer,
     outputs: int,
     transposed: FloatPointer,
+    items: int,
 ) -> int:
     rows, span = chunk[ROWS], chunk[SPAN]
-    for line in range(0, stride, LANES):
-        for row in range(0, span, LANES):
-            source = at(gradient, min(line, outputs - 1) * span + row)
-            transpose_square(
-                at(transposed, row * stride + line), stride, source, span, outputs - line
-            )
-        sums = load(bias, line)
-        for row in range(rows):
-            sums = sums + load(transposed, row * stride + line)
-        store(bias, line, sums)
-    multiply(weight, weight, x, span, 1, transposed, inputs, rows, stride)
+    for item in range(items):
+        for line in range(0, stride, LANES):
+            for row in range(0, span, LANES):
+                source = at(gradient, (item * outputs + min(line, outputs - 1)) * span + row)
+                transpose_square(
+                    at(transposed, row * stride + line), stride, source, span, outputs - line
+                )
+            sums = load(bias, line)
+            for row in range(rows):
+                sums = sums + load(transposed, row * stride + line)
+            store(bias, line, sums)
+        own = at(x, item * inputs * span)
+        multiply(weight, weight, own, span, 1, transposed, inputs, rows, stride)
     return 0
 
 

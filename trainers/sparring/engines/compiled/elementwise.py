@@ -3,6 +3,7 @@
 import math
 
 from sparring.engines.compiled.chunks import SPAN
+from sparring.graph.values import LEAK
 from sparring.native.compiling import routine
 from sparring.native.simd import (
     Lanes,
@@ -11,6 +12,7 @@ from sparring.native.simd import (
     load,
     logarithm,
     low_bits_as_exponent,
+    square_root,
     store,
 )
 from sparring.native.target import LANES
@@ -18,12 +20,17 @@ from sparring.native.tasks import FloatPointer, IntPointer, kernel
 
 ARITHMETIC = (
     *("add", "subtract", "multiply", "divide", "minimum", "maximum"),
-    *("less", "where", "masked", "exp", "log"),
+    *("less", "where", "masked", "exp", "log", "square_root"),
 )
-_ADD, _SUBTRACT, _MULTIPLY, _DIVIDE, _MINIMUM, _MAXIMUM, _LESS, _WHERE, _MASKED, _EXP, _ = range(11)
+_ADD, _SUBTRACT, _MULTIPLY, _DIVIDE, _MINIMUM, _MAXIMUM = range(6)
+_LESS, _WHERE, _MASKED, _EXP, _LOG = range(6, 11)
 
-ACTIVATIONS = ("relu", "tanh", "swish", "relu_gradient", "tanh_gradient", "swish_gradient")
-_RELU, _TANH, _SWISH, _RELU_GRADIENT, _TANH_GRADIENT, _ = range(6)
+ACTIVATIONS = tuple(
+    name + suffix
+    for suffix in ("", "_gradient")
+    for name in ("relu", "leaky_relu", "tanh", "swish")
+)
+_RELU, _LEAKY_RELU, _TANH, _SWISH, _RELU_GRADIENT, _LEAKY_RELU_GRADIENT, _TANH_GRADIENT = range(7)
 
 _LN2 = math.log(2)
 _LIMIT = 80.0
@@ -50,9 +57,16 @@ def exponential(x: Lanes) -> Lanes:
 
 
 @routine
-def _sigmoid(x: Lanes) -> Lanes:
+def sigmoid(x: Lanes) -> Lanes:
     power, fraction = _exponential_parts(0.0 - x)
     return 1.0 / (power * fraction + (power + 1.0))
+
+
+@routine
+def tanh(x: Lanes) -> Lanes:
+    power, fraction = _exponential_parts(x + x)
+    less_one = power * fraction + (power - 1.0)
+    return less_one / (less_one + 2.0)
 
 
 @kernel
@@ -87,8 +101,10 @@ def arithmetic(
             z = if_less(0.0, y, x, -math.inf)
         elif kind == _EXP:
             z = exponential(x)
-        else:
+        elif kind == _LOG:
             z = logarithm(x)
+        else:
+            z = square_root(x)
         store(result, i, z)
     return 0
 
@@ -111,20 +127,25 @@ def activation(
         for i in range(0, count, LANES):
             x = load(values, i)
             store(result, i, x * 0.0 + if_less(0.0, x, x, 0.0))
+    elif kind == _LEAKY_RELU:
+        for i in range(0, count, LANES):
+            x = load(values, i)
+            store(result, i, x * if_less(0.0, x, 1.0, LEAK))
     elif kind == _TANH:
         for i in range(0, count, LANES):
             x = load(values, i)
-            power, fraction = _exponential_parts(x + x)
-            less_one = power * fraction + (power - 1.0)
-            store(result, i, x * 0.0 + less_one / (less_one + 2.0))
+            store(result, i, x * 0.0 + tanh(x))
     elif kind == _SWISH:
         for i in range(0, count, LANES):
             x = load(values, i)
-            store(result, i, x * 0.0 + x * _sigmoid(x))
+            store(result, i, x * 0.0 + x * sigmoid(x))
     elif kind == _RELU_GRADIENT:
         for i in range(0, count, LANES):
             y = load(values, i)
             store(result, i, if_less(0.0, y, load(gradient, i), y))
+    elif kind == _LEAKY_RELU_GRADIENT:
+        for i in range(0, count, LANES):
+            store(result, i, load(gradient, i) * if_less(0.0, load(values, i), 1.0, LEAK))
     elif kind == _TANH_GRADIENT:
         for i in range(0, count, LANES):
             y = load(values, i)
@@ -132,6 +153,6 @@ def activation(
     else:
         for i in range(0, count, LANES):
             x = load(values, i)
-            sigmoid = _sigmoid(x)
-            store(result, i, load(gradient, i) * (sigmoid + x * sigmoid * (1.0 - sigmoid)))
+            gate = sigmoid(x)
+            store(result, i, load(gradient, i) * (gate + x * gate * (1.0 - gate)))
     return 0

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
+import numpy as np
+
 from sparring.graph.layers import needing_gradients, trained_parameters
 from sparring.graph.steps import Optimiser
 from sparring.graph.values import (
@@ -12,9 +14,12 @@ from sparring.graph.values import (
     elementwise,
     exp,
     less,
+    matmul,
     repeat,
     reshape,
+    summed_to,
     total,
+    transpose,
     where,
 )
 
@@ -49,16 +54,21 @@ _RULES: dict[str, _Rule] = {
     "masked": lambda g, y, x, allowed: (where(allowed, g, 0.0), None),
     "exp": lambda g, y, x: [g * y],
     "log": lambda g, y, x: [g / x],
+    "square_root": lambda g, y, x: [0.5 * g / y],
+    "leaky_relu": lambda g, y, x: [elementwise("leaky_relu_gradient", y, g)],
     "relu": lambda g, y, x: [elementwise("relu_gradient", y, g)],
     "tanh": lambda g, y, x: [elementwise("tanh_gradient", y, g)],
     "swish": lambda g, y, x: [elementwise("swish_gradient", x, g)],
-    "repeat": lambda g, y, x: [reshape(total(g), x.shape)],
+    "repeat": lambda g, y, x: [summed_to(g, x.shape)],
     "total": lambda g, y, x: [repeat(g, x.shape)],
     "reshape": lambda g, y, x: [reshape(g, x.shape)],
+    "transpose": lambda g, y, x: [transpose(g, np.argsort(y.detail).tolist())],
+    "matmul": lambda g, y, a, b: (matmul(g, transpose(b)), matmul(transpose(a), g)),
     "slice": _slice,
     "concatenate": _concatenate,
-    "log_softmax": lambda g, y, x: [g - exp(y) * total(g)],
+    "log_softmax": lambda g, y, x: [g - exp(y) * total(g, -1)],
     "dense": lambda g, y, x: [Value("dense_gradient", [g], x.shape, y.detail)],
+    "lstm": lambda g, y, x, *_: (Value("lstm_gradient", [g, x, y], x.shape, y.detail), None, None),
     "convolution": lambda g, y, x: [Value("convolution_gradient", [g], x.shape, y.detail)],
     "max_pool": lambda g, y, x: [Value("max_pool_gradient", [x, y, g], x.shape, y.detail)],
     "parameter": lambda g, y: [],
@@ -74,10 +84,12 @@ def differentiate(loss: Value, seed: Value, optimiser: Optimiser) -> list[Value]
     for value in reversed(values):
         if (gradient := gradients.get(value)) is None:
             continue
-        if trained_parameters(value, weights, names):
-            operands = [gradient, *value.operands]
-            additions.append(Value(f"learn_{value.operation}", operands, [0], value.detail))
         shares = _RULES[value.operation](gradient, value, *value.operands)
+        if trained_parameters(value, weights, names):
+            # An LSTM's weights learn from its gates' gradient.
+            operands = [shares[0] or gradient if value.operation == "lstm" else gradient]
+            operands += value.operands
+            additions.append(Value(f"learn_{value.operation}", operands, [0], value.detail))
         for operand, share in zip(value.operands, shares, strict=True):
             if share is not None and operand in needed:
                 gradients[operand] = gradients[operand] + share if operand in gradients else share

@@ -48,6 +48,50 @@ def total(chunk: IntPointer, result: FloatPointer, x: FloatPointer, size: int) -
     return 0
 
 
+@kernel
+def sum_lines(
+    chunk: IntPointer,
+    result: FloatPointer,
+    size: int,
+    x: FloatPointer,
+    sources: IntPointer,
+    terms: int,
+) -> int:
+    """Each line of the result is the sum of `terms` lines, which `sources` names."""
+    span = chunk[SPAN]
+    for line in range(size):
+        for i in range(0, span, LANES):
+            sums = spread(0.0)
+            for term in range(line * terms, (line + 1) * terms):
+                sums = sums + load(x, sources[term] * span + i)
+            store(result, line * span + i, sums)
+    return 0
+
+
+@kernel
+def matmul(
+    chunk: IntPointer,
+    result: FloatPointer,
+    x: FloatPointer,
+    y: FloatPointer,
+    matrices: int,
+    height: int,
+    depth: int,
+    width: int,
+) -> int:
+    span = chunk[SPAN]
+    for row in range(matrices * height):
+        left, right = at(x, row * depth * span), at(y, row // height * depth * width * span)
+        for column in range(width):
+            for i in range(0, span, LANES):
+                sums = spread(0.0)
+                for k in range(depth):
+                    factor = load(right, (k * width + column) * span + i)
+                    sums = sums + load(left, k * span + i) * factor
+                store(result, (row * width + column) * span + i, sums)
+    return 0
+
+
 @routine
 def _highest(x: FloatPointer, size: int, span: int) -> tuple[Lanes, Lanes]:
     """And the first line that has it."""
@@ -67,13 +111,16 @@ def _sum_of_odds(x: FloatPointer, size: int, span: int, highest: Lanes) -> Lanes
 
 
 @kernel
-def log_softmax(chunk: IntPointer, result: FloatPointer, x: FloatPointer, size: int) -> int:
+def log_softmax(
+    chunk: IntPointer, result: FloatPointer, x: FloatPointer, size: int, items: int
+) -> int:
     span = chunk[SPAN]
-    for i in range(0, span, LANES):
-        highest, _ = _highest(at(x, i), size, span)
-        log_sum = logarithm(_sum_of_odds(at(x, i), size, span, highest))
-        for line in range(size):
-            store(result, line * span + i, load(x, line * span + i) - highest - log_sum)
+    for item in range(items):
+        for i in range(item * size * span, (item * size + 1) * span, LANES):
+            highest, _ = _highest(at(x, i), size, span)
+            log_sum = logarithm(_sum_of_odds(at(x, i), size, span, highest))
+            for line in range(size):
+                store(result, line * span + i, load(x, line * span + i) - highest - log_sum)
     return 0
 
 

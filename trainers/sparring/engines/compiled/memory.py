@@ -3,10 +3,10 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
+from sparring.engines.compiled.chunks import padded
 from sparring.engines.compiled.elementwise import ACTIVATIONS, ARITHMETIC
 from sparring.engines.compiled.weights import aligned_zeros
 from sparring.graph.values import Value
-from sparring.native.target import LANES
 from sparring.native.tasks import Offset
 
 ALIASES = ("reshape", "stop_gradient")
@@ -22,7 +22,9 @@ def _owner(value: Value) -> Value:
 
 
 class ChunkMemory:
-    def __init__(self, values: Sequence[Value], kept: Sequence[Value], most_rows: int) -> None:
+    def __init__(
+        self, values: Sequence[Value], kept: Sequence[Value], least_rows: int, most_rows: int
+    ) -> None:
         """`values` are in order of use. Those that are `kept` last until the chunk's end."""
         last_use = {_owner(operand): value for value in values for operand in value.operands}
         lasting = {*map(_owner, kept)}
@@ -52,7 +54,8 @@ class ChunkMemory:
                 for each in dead:
                     free[each.size].append(self._lines[each])
 
-        self.rows = min(_ROWS // (1 + (used > _FEWER_ROWS_BEYOND)), -(-most_rows // LANES) * LANES)
+        rows = max(_ROWS // (1 + (used > _FEWER_ROWS_BEYOND)), least_rows)
+        self.rows = padded(min(rows, most_rows))
         self._floats = aligned_zeros(used * self.rows)
         for value in lasting:
             if value.operation == "constant":

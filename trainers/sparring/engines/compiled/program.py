@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from sparring.contract import Floats, Ints
-from sparring.engines.compiled import chunks, dense, elementwise, images, lines
+from sparring.engines.compiled import chunks, dense, elementwise, images, lines, lstm
 from sparring.engines.compiled.images import ADD, PUT, TAKE, Window
 from sparring.engines.compiled.memory import ALIASES, ChunkMemory
 from sparring.engines.compiled.weights import FlatWeights, aligned_zeros, row_stride
@@ -30,12 +30,15 @@ class Program:
         self._batch = batch
         self._gradients: Any = gradients
         self._values = in_order_of_use(results)
-        self.memory = ChunkMemory(self._values, results, batch.capacity)
+        self._whole_sequences = bool(gradients) and "Start" in batch.arrays
+        least_rows = batch.sequence_length if self._whole_sequences else 1
+        self.memory = ChunkMemory(self._values, results, least_rows, batch.capacity)
         self._before: list[Task] = []
         self._after: list[Task] = []
         self._noisy_weights: dict[tuple[int, str], FlatWeights] = {}
         self._noisy_learners: set[str] = set()
         self._scratches: dict[tuple[str, int], Floats] = {}
+        self._lstm_records: dict[Value, Floats] = {}
 
     def task(self, row_share: Variable, endings: Iterable[Task]) -> Task:
         """`endings` take each chunk's results."""
@@ -43,16 +46,12 @@ class Program:
         body = in_order(
             [*(call for value in self._values for call in self._calls(value)), *endings]
         )
-        one_by_one = 0 if self._gradients else LANES // 4
-        loop = chunks.for_each_chunk(
-            self.chunk,
-            row_share.detail,
-            batch.first,
-            batch.count,
-            self.memory.rows,
-            one_by_one,
-            body,
-        )
+        rows = self.chunk, row_share.detail, batch.first, batch.count, self.memory.rows
+        if self._whole_sequences:
+            starts = batch.order, batch.arrays["Start"]
+            loop = chunks.for_each_chunk_of_sequences(*rows, *starts, body)
+        else:
+            loop = chunks.for_each_chunk(*rows, 0 if self._gradients else LANES // 4, body)
         return in_order([*self._before, loop, *self._after])
 
     def _calls(self, value: Value) -> Iterable[Task]:
@@ -75,15 +74,20 @@ class Program:
     # Sources
 
     def _input(self, y: Value, result: Offset) -> Iterator[Task]:
+        yield self._reading(y, result, self._batch.order)
+
+    def _lookup(self, y: Value, result: Offset, indices: Offset) -> Iterator[Task]:
+        order = np.zeros_like(self._batch.order)
+        yield chunks.as_order(self.chunk, order, indices)
+        yield self._reading(y, result, order)
+
+    def _reading(self, y: Value, result: Offset, order: Ints) -> Task:
         name, start = y.detail
         array = self._batch.arrays[name]
-        arguments = self.chunk, result, y.size, Offset(array, start), array.shape[1]
+        arguments = self.chunk, result, y.size, Offset(array, start), array.shape[1], order
         if array.dtype == np.float32:
-            yield chunks.read_floats(*arguments, self._batch.order)
-        else:
-            yield chunks.read_bytes(
-                *arguments, self._batch.order, 1 if array.dtype == bool else 255
-            )
+            return chunks.read_floats(*arguments)
+        return chunks.read_bytes(*arguments, 1 if array.dtype == bool else 255)
 
     def _variable(self, y: Value, result: Offset) -> Iterator[Task]:
         yield chunks.spread(self.chunk, result, y.size, y.detail)
@@ -107,7 +111,18 @@ class Program:
     # Across lines
 
     def _repeat(self, y: Value, result: Offset, x: Offset) -> Iterator[Task]:
-        yield lines.copy_lines(self.chunk, result, 0, y.size, x, 0, 0)
+        if y.operands[0].size == 1:
+            yield lines.copy_lines(self.chunk, result, 0, y.size, x, 0, 0)
+        else:
+            yield self._summing(y, result, x, np.broadcast_to(_line_numbers(y), y.shape))
+
+    def _transpose(self, y: Value, result: Offset, x: Offset) -> Iterator[Task]:
+        yield self._summing(y, result, x, _line_numbers(y).transpose(y.detail))
+
+    def _summing(self, y: Value, result: Offset, x: Offset, sources: Ints) -> Task:
+        return lines.sum_lines(
+            self.chunk, result, y.size, x, sources.flatten(), sources.size // y.size
+        )
 
     def _slice(self, y: Value, result: Offset, x: Offset) -> Iterator[Task]:
         yield lines.copy_lines(self.chunk, result, 0, y.size, x, y.detail, 1)
@@ -119,10 +134,19 @@ class Program:
             start += value.size
 
     def _total(self, y: Value, result: Offset, x: Offset) -> Iterator[Task]:
-        yield lines.total(self.chunk, result, x, y.operands[0].size)
+        if y.size == 1:
+            yield lines.total(self.chunk, result, x, y.operands[0].size)
+        else:
+            summed_last = np.argsort(np.equal(y.shape, 1), kind="stable")
+            yield self._summing(y, result, x, _line_numbers(y).transpose(summed_last))
+
+    def _matmul(self, y: Value, result: Offset, left: Offset, right: Offset) -> Iterator[Task]:
+        *stack, height, depth = y.operands[0].shape
+        sizes = math.prod(stack), height, depth, y.shape[-1]
+        yield lines.matmul(self.chunk, result, left, right, *sizes)
 
     def _log_softmax(self, y: Value, result: Offset, x: Offset) -> Iterator[Task]:
-        yield lines.log_softmax(self.chunk, result, x, y.size)
+        yield lines.log_softmax(self.chunk, result, x, y.shape[-1], y.size // y.shape[-1])
 
     def _argmax(self, y: Value, result: Offset, x: Offset) -> Iterator[Task]:
         yield lines.choose(self.chunk, result, x, y.operands[0].size, x, False)
@@ -143,16 +167,14 @@ class Program:
 
     def _dense(self, y: Value, result: Any, x: Any) -> Iterator[Task]:
         layer, (weight, bias) = y.detail, self._weight_and_bias(y.detail)
-        stride = row_stride(layer.outputs)
-        yield dense.product(
-            self.chunk, result, layer.outputs, x, layer.inputs, weight, 1, stride, bias
-        )
+        numbers = weight, 1, row_stride(layer.outputs), bias
+        yield dense.product(self.chunk, result, layer.outputs, x, layer.inputs, *numbers, _items(y))
 
     def _dense_gradient(self, y: Value, result: Any, gradient: Any) -> Iterator[Task]:
         layer, (weight, _) = y.detail, self._weight_and_bias(y.detail)
-        stride, zeros = row_stride(layer.outputs), np.zeros(layer.inputs, np.float32)
+        numbers = weight, row_stride(layer.outputs), 1, np.zeros(layer.inputs, np.float32)
         yield dense.product(
-            self.chunk, result, layer.inputs, gradient, layer.outputs, weight, stride, 1, zeros
+            self.chunk, result, layer.inputs, gradient, layer.outputs, *numbers, _items(y)
         )
 
     def _learn_dense(self, y: Value, _: Any, gradient: Any, x: Any) -> Iterator[Task]:
@@ -161,10 +183,27 @@ class Program:
         if sigmas and layer.names[0] not in self._noisy_learners:
             self._noisy_learners.add(layer.names[0])
             self._after += _with_noise(layer, sigmas, sigmas, (weight, bias))
-        transposed = self._scratch("transposed", stride)
-        yield dense.add_layer_gradients(
-            self.chunk, weight, bias, stride, x, layer.inputs, gradient, layer.outputs, transposed
-        )
+        sides = x, layer.inputs, gradient, layer.outputs, self._scratch("transposed", stride)
+        yield dense.add_layer_gradients(self.chunk, weight, bias, stride, *sides, _items(y))
+
+    def _lstm(self, y: Value, result: Offset, *operands: Offset) -> Iterator[Task]:
+        layer, records = y.detail, aligned_zeros(lstm.record_size(y.size // 2) * self.memory.rows)
+        self._lstm_records[y.operands[0]] = records
+        weights = *self._weight_and_bias(layer), row_stride(layer.outputs), layer.inputs
+        yield lstm.forward(self.chunk, result, *operands, *weights, records, _lstm_scratch(layer))
+
+    def _lstm_gradient(
+        self, y: Value, result: Offset, gradient: Offset, *_: Offset
+    ) -> Iterator[Task]:
+        layer, records = y.detail, self._lstm_records[y.operands[1]]
+        weights = self._weight_and_bias(layer)[0], row_stride(layer.outputs), layer.inputs
+        yield lstm.backward(self.chunk, result, gradient, *weights, records, _lstm_scratch(layer))
+
+    def _learn_lstm(self, y: Value, _: Offset, gradient: Offset, *__: Offset) -> Iterator[Task]:
+        size, records = y.detail.inputs, self._lstm_records[y.operands[1]]
+        hidden = self._scratch("hidden", size)
+        yield lstm.hidden_before(self.chunk, hidden, size, records)
+        yield from self._learn_dense(y, None, gradient, hidden)
 
     def _convolution(self, y: Value, result: Offset, x: Offset) -> Iterator[Task]:
         patch, outputs = self._patches(y.detail)
@@ -243,6 +282,19 @@ class Program:
         return images.move_patch(
             self.chunk, patch, image, _window(shape, output_shape, *sliding), how
         )
+
+
+def _line_numbers(y: Value) -> Ints:
+    return np.arange(y.operands[0].size, dtype=np.int64).reshape(y.operands[0].shape)
+
+
+def _items(y: Value) -> int:
+    """How many vectors in each row a layer reads. A convolution hands it one patch at a time."""
+    return 1 if "convolution" in y.operation else math.prod(y.operands[0].shape[:-1])
+
+
+def _lstm_scratch(layer: Layer) -> Floats:
+    return aligned_zeros(row_stride(layer.outputs) + LANES + 2 * chunks.padded(layer.inputs))
 
 
 def _window(

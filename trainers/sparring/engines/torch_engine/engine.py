@@ -78,7 +78,10 @@ class _Computing(Task):
         with torch.no_grad():
             for value in self._values:
                 torch.set_grad_enabled(value in self._differentiated)
-                if value.operands:
+                if value.operation == "lookup":
+                    others = tensors[value.operands[0]][:, 0].long().numpy(force=True)
+                    tensors[value] = self._read(value, others)
+                elif value.operands:
                     operands = (tensors[operand] for operand in value.operands)
                     tensors[value] = OPERATIONS[value.operation](value, *operands)
                 elif value.operation == "input":

@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from sparring.engines.torch_engine.weights import as_tensor
-from sparring.graph.values import Value
+from sparring.graph.values import LEAK, Value
 
 
 def _weight_and_bias(node: Value) -> tuple[Tensor, Tensor]:
@@ -44,6 +44,34 @@ def _draw(node: Value, logits: Tensor, uniform: Tensor) -> Tensor:
     return torch.where(passed[:, -1:], first, likeliest).float()
 
 
+def _total(node: Value, x: Tensor) -> Tensor:
+    if node.size == 1:
+        return x.flatten(1).sum(1).reshape(-1, *node.shape)
+    return x.sum_to_size(len(x), *node.shape)
+
+
+def _repeat(node: Value, x: Tensor) -> Tensor:
+    if x[0].numel() == 1:
+        x = x.reshape(-1, *[1] * len(node.shape))
+    return x.expand(-1, *node.shape)
+
+
+def _lstm(node: Value, gates: Tensor, memory: Tensor, starts: Tensor) -> Tensor:
+    """All sequences step together, the longest first, so that those still going are a prefix."""
+    firsts = starts[:, 0].nonzero()[:, 0]
+    lengths, ranks = firsts.diff(append=firsts.new_tensor([len(gates)])).sort(descending=True)
+    firsts, layer = firsts[ranks], _weight_and_bias(node)
+    rows = [firsts[lengths > time] + time for time in range(int(lengths[0]))]
+    order, after = torch.cat(rows), []
+    hidden, cell = memory[firsts].detach().chunk(2, 1)
+    for given in gates[order].split([len(each) for each in rows]):
+        i, f, g, o = (given + functional.linear(hidden[: len(given)], *layer)).chunk(4, 1)
+        cell = f.sigmoid() * cell[: len(given)] + i.sigmoid() * g.tanh()
+        hidden = o.sigmoid() * cell.tanh()
+        after.append(torch.cat([hidden, cell], 1))
+    return torch.cat(after)[order.argsort()]
+
+
 def _parameters(node: Value) -> Tensor:
     tensors = node.detail.weights.tensors
     return torch.cat([tensors[name].flatten() for name in node.detail.names])
@@ -68,21 +96,28 @@ OPERATIONS: dict[str, Callable[..., Tensor]] = {
     "masked": lambda node, x, allowed: x.masked_fill(allowed <= 0, -math.inf),
     "exp": lambda node, x: x.exp(),
     "log": lambda node, x: x.log(),
+    "square_root": lambda node, x: x.sqrt(),
     "tanh": lambda node, x: x.tanh(),
     "relu": lambda node, x: x.relu(),
+    "leaky_relu": lambda node, x: functional.leaky_relu(x, LEAK),
     "swish": lambda node, x: functional.silu(x),
     "stop_gradient": lambda node, x: x.detach(),
-    "repeat": lambda node, x: x.reshape(-1, *[1] * len(node.shape)).expand(-1, *node.shape),
+    "watched": lambda node, x: x.detach().requires_grad_(),
+    "gradient": lambda node, y, x: torch.autograd.grad(y.sum(), x, create_graph=True)[0],
+    "repeat": _repeat,
+    "transpose": lambda node, x: x.permute(0, *(axis + 1 for axis in node.detail)),
+    "matmul": lambda node, x, y: x @ y,
     "reshape": lambda node, x: x.reshape(-1, *node.shape),
     "slice": lambda node, x: x.flatten(1)[:, node.detail : node.detail + node.size],
     "concatenate": lambda node, *parts: torch.cat(parts, 1),
-    "total": lambda node, x: x.flatten(1).sum(1, True),
-    "log_softmax": lambda node, x: x.log_softmax(1),
+    "total": _total,
+    "log_softmax": lambda node, x: x.log_softmax(-1),
     "argmax": lambda node, x: x.argmax(1, True).float(),
     "draw": _draw,
     "one_hot": lambda node, x: (x == torch.arange(node.size, device=x.device)).float(),
     "normalise": _normalise,
     "dense": lambda node, x: functional.linear(x, *_weight_and_bias(node)),
+    "lstm": _lstm,
     "convolution": _convolution,
     "max_pool": lambda node, x: functional.max_pool2d(x, *node.detail),
     "module": lambda node, x: node.detail.function(x, training=torch.is_grad_enabled()),

@@ -3,7 +3,7 @@
 from sparring.graph.architecture import Architecture
 from sparring.runs.learners.base import Learner
 from sparring.runs.learners.off_policy import QLearner, SACLearner
-from sparring.runs.learners.on_policy import PolicyLearner
+from sparring.runs.learners.on_policy import GroupLearner, PolicyLearner
 
 __all__ = ["Learner", "learner_class"]
 
@@ -11,4 +11,4 @@ _CLASSES: dict[str, type[Learner]] = {"q": QLearner, "policy": PolicyLearner, "s
 
 
 def learner_class(architecture: Architecture) -> type[Learner]:
-    return _CLASSES[architecture.kind]
+    return GroupLearner if architecture.group_critic else _CLASSES[architecture.kind]

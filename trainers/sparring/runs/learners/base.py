@@ -3,23 +3,30 @@
 from abc import ABC, abstractmethod
 from collections import defaultdict, deque
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
+from statistics import fmean
 from time import perf_counter
 from typing import Any
 
 import numpy as np
 
 from sparring.algorithms.base import Algorithm, Metrics
+from sparring.algorithms.cloning import Cloning
+from sparring.algorithms.signals.base import reward_tag
+from sparring.algorithms.signals.gail import GAIL
 from sparring.contract import Events, Floats, Outcomes, Requests
+from sparring.experience.buffer import DataBuffer
 from sparring.experience.shaping import shaping_rewards
 from sparring.graph.architecture import Architecture
+from sparring.graph.design import EXTRINSIC
 from sparring.graph.steps import UpdateRule
 from sparring.models.actor import Actor
 from sparring.models.learners import LearnerDefs
 from sparring.models.model import Model
 from sparring.models.networks import Network
 from sparring.runs.episodes import EpisodeTracker, Finished
-from sparring.settings.declarations import BehaviorSettings
+from sparring.runs.learners.imitation import ImitationSchedule
+from sparring.settings.declarations import BehaviorSettings, GuidanceSettings
 from sparring.storage import State
 
 
@@ -52,11 +59,23 @@ class Learner(ABC):
         self._max_steps = settings.max_steps or np.inf
         self._episodes_at_update = self._steps_at_update = 0
         self._sums: dict[str, float] = defaultdict(float)
+        self._counts: dict[str, int] = defaultdict(int)
+        """Of the updates in each sum."""
+        self._observers: list[Callable[[Events], None]] = []
+        """They see each tick once it is stored, and before any update."""
         chosen = settings.model_dump(include={"normalize", "engine", "device", "batch_size"})
         self._build(Network(architecture), _update_rule(settings), seed=seed, **chosen)
         self.model: Model = self.algorithm.model
         self._actor = self.algorithm.actor(self.model)
-        self._idle_actor = Actor(self.model, np.random.default_rng([seed, 2]))
+        memories = self._actor.memories
+        self._idle_actor = Actor(self.model, np.random.default_rng([seed, 2]), memories=memories)
+        if memories.size:
+            self._observers.append(memories.observe)
+        self._imitation = None
+        if settings.imitate and settings.uses(GuidanceSettings):
+            cloning = Cloning(self.model, _update_rule(settings), settings.sequence_length)
+            self._imitation = ImitationSchedule(cloning, settings.imitate, settings, self.budget)
+            self._observers.append(self._imitation.observe)
         self._recorder = self.algorithm.recorder
         self._recorder.listen(tracker.counting)
         if settings.clip_rewards or settings.reward_scale != 1:
@@ -75,9 +94,12 @@ class Learner(ABC):
     def observe(self, events: Events) -> Finished | None:
         """Store what happened, and update if that is due."""
         outcomes, finished = events.outcomes, None
-        count = len(outcomes.slots)
-        if count and self.steps < self._max_steps:
+        count = len(outcomes.slots) if self.steps < self._max_steps else 0
+        if count:
             self._recorder.commit(outcomes, self.steps)
+        for observer in self._observers:
+            observer(events)
+        if count:
             self.steps += count
             if finished := self.tracker.take():
                 self._count(finished)
@@ -88,22 +110,38 @@ class Learner(ABC):
             self.tracker.cancel(events.cancelled)
         return finished
 
+    def read_recordings(self, read: Callable[[str], DataBuffer]) -> None:
+        imitate, gail, read = self.settings.imitate, self.settings.gail, cache(read)
+        if self._imitation and imitate:
+            self._imitation.begin(read(imitate.demos))
+        for signal in self.algorithm.signals:
+            if isinstance(signal, GAIL) and gail:
+                signal.imitate(read(gail.demos or (imitate.demos if imitate else "")))
+
     def finish(self) -> None:  # noqa: B027
         """No more steps will come."""
 
     def drop_open_episodes(self) -> None:
         self._recorder.ledger.cancel()
+        self._actor.memories.forget()
         self.tracker.cancel()
 
     def take_metrics(self) -> Metrics:
         """Means since the last call, and the present values of what is scheduled."""
-        sums = dict(self._sums)
+        sums, counts = dict(self._sums), dict(self._counts)
         self._sums.clear()
+        self._counts.clear()
         metrics = {"learning_rate": self.options.learning_rate, **self._present_metrics()}
         if episodes := sums.pop("episodes", 0):
             metrics |= {name: sums.pop(name) / episodes for name in ("mean_return", "mean_length")}
-        updates = sums.pop("updates", 0)
-        return metrics | {name: total / updates for name, total in sums.items()}
+        metrics |= {name: sums[name] / count for name, count in counts.items()}
+        # ML-Agents' tags for rewards hold what an episode earns.
+        for tag in (reward_tag(signal.name) for signal in self.algorithm.signals):
+            if (per_step := metrics.pop(tag, None)) is not None and self.recent_lengths:
+                metrics[tag] = per_step * fmean(self.recent_lengths)
+        if self.algorithm.signals and "mean_return" in metrics:
+            metrics[reward_tag(EXTRINSIC)] = metrics["mean_return"] * self.settings.reward_scale
+        return metrics
 
     def start_from(self, model: State) -> None:
         self.model.load_state(model)
@@ -116,6 +154,8 @@ class Learner(ABC):
             "recent_returns": list(self.recent_returns),
             "recent_lengths": list(self.recent_lengths),
             "sums": dict(self._sums),
+            "updates_in_sums": dict(self._counts),
+            "imitation": self._imitation and self._imitation.state(),
         }
 
     def load_state(self, state: State) -> None:
@@ -126,7 +166,13 @@ class Learner(ABC):
             setattr(self, name, state["counts"][name.lstrip("_")])
         self.recent_returns.extend(state["recent_returns"])
         self.recent_lengths.extend(state["recent_lengths"])
-        self._sums.update(state["sums"])
+        sums = dict(state["sums"])
+        updates = int(sums.pop("updates", 0))  # Earlier releases kept one count for all.
+        former = dict.fromkeys(sums.keys() - {"episodes", "mean_return", "mean_length"}, updates)
+        self._sums.update(sums)
+        self._counts.update(state.get("updates_in_sums", former))
+        if self._imitation and state.get("imitation"):
+            self._imitation.load_state(state["imitation"])
 
     @abstractmethod
     def _build(self, network: Network, rule: UpdateRule, **model_options: Any) -> None:
@@ -139,6 +185,12 @@ class Learner(ABC):
     def _update(self, outcomes: Outcomes) -> tuple[Metrics, int]:
         """Its metrics, and the number of updates that they are the means of."""
 
+    @property
+    def _only_clones(self) -> bool:
+        """Until there is a reward, an update would be noise, and would spoil the clone."""
+        imitation = self._imitation
+        return bool(imitation and not imitation.has_seen_reward and not self.algorithm.signals)
+
     def _present_metrics(self) -> Metrics:
         return {}
 
@@ -147,7 +199,7 @@ class Learner(ABC):
         metrics, updates = self._update(outcomes)
         for name, mean in metrics.items():
             sums[name] += mean * updates
-        sums["updates"] += updates
+            self._counts[name] += updates
         self._episodes_at_update = self.episodes
         self.updating_seconds += perf_counter() - started
 

@@ -17,6 +17,7 @@ from sparring.models.networks import Network
 from sparring.models.sac_model import SACModel
 from sparring.runs.episodes import Finished
 from sparring.runs.learners.base import Learner
+from sparring.runs.learners.signals import signals_for
 from sparring.storage import State
 
 _log = logging.getLogger("sparring")
@@ -27,7 +28,9 @@ class ReplayLearner(Learner):
 
     def _replay(self, network: Network) -> Replay:
         settings = self.settings
-        return Replay(network.architecture.spec, settings.buffer_size, settings.priority_exponent)
+        memory = network.architecture.memory_size, settings.sequence_length
+        spec = network.architecture.spec
+        return Replay(spec, settings.buffer_size, settings.priority_exponent, *memory)
 
     def _is_due(self) -> bool:
         settings = self.settings
@@ -46,9 +49,11 @@ class ReplayLearner(Learner):
         rounds = (self.steps - self._steps_at_update) // settings.train_every
         self._steps_at_update += rounds * settings.train_every
         updates = rounds * settings.gradient_steps
-        metrics = (
-            self.algorithm.update(self.options, settings.batch_size, updates) if rounds else {}
-        )
+        metrics: Metrics = {}
+        if rounds and not self._only_clones:
+            metrics = self.algorithm.update(self.options, settings.batch_size, updates)
+        if self._imitation:
+            metrics |= self._imitation.after_steps(self.steps, updates)
         return metrics, updates
 
 
@@ -57,7 +62,9 @@ class SACLearner(ReplayLearner):
 
     def _build(self, network: Network, rule: UpdateRule, **model_options: Any) -> None:
         settings, model = self.settings, SACModel(network, **model_options)
-        self.algorithm = SAC(model, rule, self._replay(network), model.seed)
+        self.algorithm = SAC(
+            model, rule, self._replay(network), model.seed, signals_for(model, settings)
+        )
         self.algorithm.set_temperature(settings.initial_temperature)
         chosen = settings.model_dump(include=set(SACOptions._fields))
         self.options = SACOptions(discount=settings.gamma, **chosen)

@@ -1,15 +1,20 @@
-"""When and how PPO and REINFORCE update."""
+"""When and how PPO, POCA and REINFORCE update."""
 
 from typing import Any
 
+import numpy as np
+
 from sparring.algorithms.base import Metrics
+from sparring.algorithms.poca import POCA
 from sparring.algorithms.ppo import PPO, PPOOptions
 from sparring.algorithms.reinforce import Reinforce, reinforce_options
-from sparring.contract import Outcomes
+from sparring.contract import Events, Floats, Outcomes, Requests
 from sparring.graph.steps import UpdateRule
 from sparring.models.networks import Network
 from sparring.models.ppo_model import PPOModel
 from sparring.runs.learners.base import Learner
+from sparring.runs.learners.grouping import Grouping
+from sparring.runs.learners.signals import signals_for
 
 
 class PolicyLearner(Learner):
@@ -21,8 +26,9 @@ class PolicyLearner(Learner):
         self._reinforce = settings.algo == "reinforce"
         normalize_values = settings.normalize_values and not self._reinforce
         model = PPOModel(network, normalize_values=normalize_values, **model_options)
-        kind = Reinforce if self._reinforce else PPO
-        self.algorithm = kind(model, rule, settings.buffer_size, model.seed)
+        additions = settings.sequence_length, signals_for(model, settings)
+        kind = {"reinforce": Reinforce, "poca": POCA}.get(settings.algo, PPO)
+        self.algorithm = kind(model, rule, settings.buffer_size, model.seed, *additions)
         chosen = settings.model_dump(include=set(PPOOptions._fields))
         options = PPOOptions(discount=settings.gamma, **chosen)
         self.options = reinforce_options(options) if self._reinforce else options
@@ -50,13 +56,16 @@ class PolicyLearner(Learner):
         self._follow_schedule(
             "entropy_weight", settings.entropy_weight, settings.final_entropy_weight
         )
+        metrics: Metrics = {}
         if self._reinforce:
             metrics = algorithm.prepare_epochs(self.options, buffer.current_count, 1)()
             del metrics["value_loss"], metrics["clip_fraction"]
-        else:
+        elif not self._only_clones:
             self._follow_schedule("clip", settings.clip, settings.final_clip)
             metrics = algorithm.prepare_epochs(self.options, settings.batch_size, settings.epochs)()
-            metrics["value_estimate"] = float(buffer.columns["Value"][buffer.places()].mean())
+            metrics |= algorithm.estimate_metrics()
+        if self._imitation:
+            metrics |= self._imitation.after_rollout(self.steps)
         algorithm.clear()
         self._steps_at_update = self.steps
         return metrics, 1
@@ -64,3 +73,24 @@ class PolicyLearner(Learner):
     def _present_metrics(self) -> Metrics:
         metrics = {"entropy_weight": self.options.entropy_weight}
         return metrics if self._reinforce else metrics | {"clip": self.options.clip}
+
+
+class GroupLearner(PolicyLearner):
+    algorithm: POCA
+
+    def _build(self, network: Network, rule: UpdateRule, **model_options: Any) -> None:
+        super()._build(network, rule, **model_options)
+        self._grouping = Grouping(self.tracker.seats, self.settings.self_play)
+        self._observers.append(self._note_groups)
+
+    def act(self, requests: Requests) -> Floats:
+        self.algorithm.note_decisions(requests.slots)
+        return super().act(requests)
+
+    def _note_groups(self, events: Events) -> None:
+        groups = self._grouping.of(events.outcomes)
+        self.algorithm.note_outcomes(events.outcomes, groups, self._shaped)
+
+    def _shaped(self, rewards: Floats) -> Floats:
+        scaled: Floats = rewards * np.float32(self.settings.reward_scale)
+        return scaled.clip(-1, 1) if self.settings.clip_rewards else scaled

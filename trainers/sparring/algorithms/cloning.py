@@ -1,0 +1,96 @@
+"""Behavioural cloning: supervised steps that bring the policy's actions towards recorded ones."""
+
+import numpy as np
+
+from sparring import storage
+from sparring.experience.buffer import DataBuffer
+from sparring.experience.minibatches import Minibatches
+from sparring.experience.sequences import Sequences
+from sparring.graph import values as v
+from sparring.graph.batch import Arrangement, Batch
+from sparring.graph.steps import Means, Minimise, Optimiser, UpdateRule
+from sparring.graph.values import Value
+from sparring.models.computation import Computation
+from sparring.models.model import Model
+from sparring.native.draws import normals_of_rows
+from sparring.native.tasks import in_order
+from sparring.storage import State
+
+
+class Cloning:
+    def __init__(self, model: Model, rule: UpdateRule, sequence_length: int) -> None:
+        self.model = model
+        self.optimiser = Optimiser(rule, model.weights)
+        self._sequence_length = sequence_length if model.architecture.memory_size else 1
+        self._rng = np.random.default_rng([model.seed, 4])
+        self._remembering = Computation(model.engine, self._memory_after)
+
+    def _loss(self, batch: Batch) -> Value:
+        """A drawn action's error also counts the policy's spread, and so narrows it."""
+        spec, policy = self.model.spec, self.model.policy(self.model.read(batch))
+        recorded, errors = batch["Action"], []
+        if policy.continuous:
+            gaps = policy.continuous.sample(batch["Normals"]) - recorded[: spec.continuous]
+            errors.append(v.mean(v.square(gaps * (1 / spec.span))))
+        if policy.branches:
+            branches = enumerate(policy.branches, spec.continuous)
+            logs = [branch.log_prob(recorded[column : column + 1]) for column, branch in branches]
+            errors.append(-v.mean(v.concatenate(logs)))
+        return v.total(v.concatenate(errors))
+
+    def imitate(self, demonstrations: DataBuffer) -> None:
+        columns, model = demonstrations.columns, self.model
+        successors, size = columns["Successor"][:, 0], model.architecture.memory_size
+        self._episodes = Sequences(successors)
+        self._sequences = Sequences(successors, self._sequence_length)
+        self._rows = {name: columns[name] for name in ("State", "Pixels", "Mask", "Action")}
+        self._rows["Normals"] = np.zeros((len(successors), model.spec.continuous), np.float32)
+        if size:
+            self._rows["Memory"] = np.zeros((len(successors), size), np.float32)
+        arrays = self._rows | (self._sequences.columns if size else {})
+        arrangement = Arrangement(self._tasks, self._sequence_length)
+        self._batch, (self._minibatches, self._means) = arrangement.filled(arrays)
+
+    def update(self, learning_rate: float, batch_size: int, steps: int) -> float:
+        """Takes so many steps, through the rows in a new order each time. Gives the mean loss."""
+        self.optimiser.set(learning_rate, 0)
+        left = steps
+        while left:
+            if self.model.architecture.memory_size:
+                self._refresh_memories()
+            order = self._sequences.shuffled(self._rng)
+            left -= self._minibatches.run_epoch(order, batch_size, left)
+        return self._means.take(steps)["loss"]
+
+    def steps_in_an_epoch(self, batch_size: int, most_rows: int | None) -> int:
+        rows = len(self._rows["Action"])
+        return max(1, min(rows, most_rows or rows) // batch_size)
+
+    def state(self) -> State:
+        return {"optimiser": self.optimiser.state(), "random": self._rng.bit_generator.state}
+
+    def load_state(self, state: State) -> None:
+        storage.check_arrays(state["optimiser"], self.optimiser.state(), "optimiser's arrays")
+        self.optimiser.load_state(state["optimiser"])
+        self._rng.bit_generator.state = state["random"]
+
+    def _refresh_memories(self) -> None:
+        """A sequence from mid-episode starts with what the policy would remember by then."""
+        episodes = self._episodes
+        if (self._sequences.starts != episodes.starts).any():
+            after = self._remembering(self._rows | episodes.columns, episodes.order)
+            before = episodes.memories_before(self._rows["Memory"], after)
+            self._batch.fill(len(before), Memory=before)
+
+    def _memory_after(self, batch: Batch) -> Value:
+        memory = self.model.policy(self.model.read(batch)).memory
+        assert memory
+        return memory
+
+    def _tasks(self, batch: Batch) -> tuple[Minibatches, Means]:
+        loss, normals = self._loss(batch), batch.arrays["Normals"]
+        step = Minimise(loss, self.optimiser, Means(loss=loss))
+        rows = batch.order, batch.first, batch.count
+        drawing = normals_of_rows(self._rng, normals, normals.shape[1], *rows)
+        learning = self.model.engine.task(batch, step)
+        return Minibatches(batch, in_order([drawing, learning])), step.means

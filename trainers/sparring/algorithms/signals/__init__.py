@@ -1,0 +1,1 @@
+"""Rewards that networks give, beside the game's own."""

@@ -1,0 +1,151 @@
+"""What every reward signal has: a network of its own, which learns as the policy does."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+
+from sparring import storage
+from sparring.contract import Floats, NamedArrays
+from sparring.engines.selection import EngineChoice, build_engine
+from sparring.errors import DivergedError
+from sparring.experience.minibatches import Minibatches
+from sparring.experience.replay import transition_batch
+from sparring.graph.batch import Arrangement, Batch, float_columns
+from sparring.graph.blueprint import Blueprint, LayerMaker
+from sparring.graph.design import Design
+from sparring.graph.inputs import Inputs, read_inputs
+from sparring.graph.networks import Towers
+from sparring.graph.steps import Compute, Means, Minimise, Optimiser, UpdateRule
+from sparring.graph.values import Value
+from sparring.models.normaliser import Normaliser
+from sparring.models.scaling import scaled_inputs
+from sparring.native.tasks import Task, in_order
+from sparring.storage import State
+
+_ADAM = UpdateRule("adam", 0.9, 0.999, 1e-8)
+
+
+class SignalOptions(NamedTuple):
+    strength: float
+    discount: float
+    learning_rate: float
+    normalize: bool
+
+
+class Signal(ABC):
+    """Its graphs read State, Pixels, Action, GameEnd, NextState and NextPixels.
+
+    Its metrics are named by their TensorBoard tags.
+    """
+
+    name: ClassVar[str]
+    stops_at_endings: ClassVar[bool] = False
+    """If not, its value bootstraps through them, and so gives no reason to avoid or seek one."""
+    _TRAINED: ClassVar[tuple[str, ...]] = ()
+
+    def __init__(
+        self, design: Design, options: SignalOptions, engine: EngineChoice, seed: int
+    ) -> None:
+        self.design, self.options = design, options
+        self.column = f"{self.name}Reward"
+        self.normaliser = Normaliser(design.spec.vector_size) if options.normalize else None
+        self._rng = np.random.default_rng([seed, *self.name.encode()])
+        self._engine = build_engine(engine)
+        blueprint = Blueprint()
+        self._towers = Towers(design, LayerMaker(blueprint))
+        self._losses(transition_batch(design.spec, 0, endings=True))
+        blueprint.check_size()
+        self.weights = self._engine.weights(blueprint.shapes)
+        self.weights.write(blueprint.initial_parameters(self._rng))
+        self._towers = Towers(design, LayerMaker(blueprint, self.weights))
+        self.optimiser = Optimiser(_ADAM, self.weights, *self._TRAINED)
+        self.optimiser.set(options.learning_rate, 0)
+
+    @abstractmethod
+    def _reward(self, batch: Batch) -> Value:
+        """Before its strength."""
+
+    @abstractmethod
+    def _losses(self, batch: Batch) -> tuple[Value, dict[str, Value]]:
+        """What it minimises, and its metrics."""
+
+    def rewarding(self, batch: Batch) -> Task:
+        """Writes its `column`."""
+        batch.add(float_columns(**{self.column: 1}))
+        reward = self.options.strength * self._reward(batch)
+        return self._engine.task(batch, Compute({self.column: reward}))
+
+    def learning(self, batch: Batch) -> tuple[Task, Means]:
+        loss, metrics = self._losses(batch)
+        step = Minimise(loss, self.optimiser, Means(**metrics))
+        return self._engine.task(batch, step), step.means
+
+    def measure(self, new_vectors: Floats) -> None:
+        """Call it before rows are rewarded."""
+        if self.normaliser:
+            self.normaliser.update(new_vectors)
+
+    def state(self) -> State:
+        parameters = self.weights.read()
+        if not all(np.isfinite(each).all() for each in parameters.values()):
+            raise DivergedError
+        return {
+            "parameters": parameters,
+            "optimiser": self.optimiser.state(),
+            "normaliser": self.normaliser and self.normaliser.state(),
+            "random": self._rng.bit_generator.state,
+        }
+
+    def load_state(self, state: State) -> None:
+        storage.check_arrays(state["parameters"], self.weights.read(), f"{self.name} parameters")
+        self.weights.write(state["parameters"])
+        self.optimiser.load_state(state["optimiser"])
+        if self.normaliser:
+            self.normaliser.load_state(state["normaliser"])
+        self._rng.bit_generator.state = state["random"]
+
+    def _features(self, tower: str, inputs: Inputs, extra: Value | None = None) -> Value:
+        scaled = scaled_inputs(inputs, self.design, self.normaliser, None)
+        return self._towers.features(tower, scaled, extra)
+
+    def _read(self, batch: Batch, prefix: str = "") -> Inputs:
+        return read_inputs(self.design, batch, prefix)
+
+
+def reward_tag(stream: str) -> str:
+    return f"Policy/{stream.capitalize()} Reward"
+
+
+def value_tag(stream: str) -> str:
+    """The game's own has a column in metrics.csv."""
+    tag = f"Policy/{stream.capitalize()} Value Estimate"
+    return "value_estimate" if stream == "extrinsic" else tag
+
+
+class RolloutSignals:
+    """Signals that reward a whole rollout, and then learn from it in the policy's minibatches."""
+
+    def __init__(self, signals: Sequence[Signal]) -> None:
+        self._signals = signals
+        self._arrangement = Arrangement(self._tasks)
+
+    def rewards(self, transitions: NamedArrays) -> list[Floats]:
+        for signal in self._signals:
+            signal.measure(transitions["State"])
+        batch, (rewarding, self._minibatches, self._means) = self._arrangement.filled(transitions)
+        self._rows = rows = batch.count.item()
+        batch.first[0], batch.order[:rows] = 0, np.arange(rows)
+        rewarding()
+        return [batch.arrays[signal.column][:rows, 0].copy() for signal in self._signals]
+
+    def learn(self, rng: np.random.Generator, batch_size: int, epochs: int) -> dict[str, float]:
+        orders = (rng.permutation(self._rows) for _ in range(epochs))
+        steps = sum(self._minibatches.run_epoch(order, batch_size) for order in orders)
+        return {name: mean for each in self._means for name, mean in each.take(steps).items()}
+
+    def _tasks(self, batch: Batch) -> tuple[Task, Minibatches, Sequence[Means]]:
+        rewarding = in_order([signal.rewarding(batch) for signal in self._signals])
+        steps, means = zip(*(signal.learning(batch) for signal in self._signals), strict=True)
+        return rewarding, Minibatches(batch, in_order(steps)), means

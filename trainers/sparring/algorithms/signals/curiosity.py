@@ -1,0 +1,66 @@
+"""Curiosity (Pathak et al. 2017): a reward for the outcomes that it fails to predict.
+
+Its features learn to tell which action was taken, so they ignore what no action affects.
+"""
+
+from functools import cached_property
+
+from sparring.algorithms.signals.base import Signal
+from sparring.contract import Floats
+from sparring.graph import values as v
+from sparring.graph.batch import Batch
+from sparring.graph.distributions import by_branch
+from sparring.graph.inputs import action_features
+from sparring.graph.values import Value, Variable
+from sparring.storage import State
+
+_WIDTH = 256
+_FORWARD_WEIGHT, _INVERSE_WEIGHT = 2.0, 8.0
+
+
+class Curiosity(Signal):
+    name = "curiosity"
+
+    def _reward(self, batch: Batch) -> Value:
+        forward_loss, _ = self._errors(batch)
+        return self._has_learned * v.minimum(forward_loss, 1 / self.options.strength)
+
+    def _losses(self, batch: Batch) -> tuple[Value, dict[str, Value]]:
+        forward_loss, inverse_loss = self._errors(batch)
+        return _FORWARD_WEIGHT * forward_loss + _INVERSE_WEIGHT * inverse_loss, {
+            "Losses/Curiosity Forward Loss": forward_loss,
+            "Losses/Curiosity Inverse Loss": inverse_loss,
+        }
+
+    def _errors(self, batch: Batch) -> tuple[Value, Value]:
+        spec, size = self.design.spec, self.design.spec.continuous
+        before, after = (self._features("encoder", self._read(batch, at)) for at in ("", "Next"))
+        action = action_features(spec, batch["Action"])
+        predicted = self._predict("forward", [before, action], after.size)
+        guess = self._predict("inverse", [before, after], action.size)
+        errors = [v.square(guess[:size] - action[:size])] if size else []
+        if spec.branches:
+            logs = v.concatenate(list(map(v.log_softmax, by_branch(spec, guess[size:]))))
+            errors.append(-logs * action[size:])
+        return 0.5 * v.total(v.square(predicted - after)), v.total(v.concatenate(errors))
+
+    def _predict(self, name: str, given: list[Value], outputs: int) -> Value:
+        make = self._towers.make
+        hidden = v.swish(make.dense(f"{name}.dense0", v.concatenate(given), _WIDTH, 1.0))
+        return make.dense(f"{name}.dense1", hidden, outputs, (2 / (1 + outputs / _WIDTH)) ** 0.5)
+
+    @cached_property
+    def _has_learned(self) -> Variable:
+        """Before its first step, its errors are only noise."""
+        return Variable()
+
+    def measure(self, new_vectors: Floats) -> None:
+        super().measure(new_vectors)
+        self._has_learned.set(self.optimiser.steps[0] > 0)
+
+    def load_state(self, state: State) -> None:
+        super().load_state(state)
+        self._has_learned.set(state["has_learned"])
+
+    def state(self) -> State:
+        return super().state() | {"has_learned": self._has_learned.detail.item()}

@@ -1,0 +1,163 @@
+"""GAIL (Ho and Ermon 2016): a reward for rows that a discriminator takes for an expert's.
+
+With VAIL (Peng et al. 2019) it sees them through a noisy bottleneck. Its penalty needs a gradient's
+gradient, so it runs on torch.
+"""
+
+import math
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from sparring.algorithms.signals.base import Signal, SignalOptions
+from sparring.contract import Floats
+from sparring.engines.selection import EngineChoice
+from sparring.experience.buffer import DataBuffer
+from sparring.graph import values as v
+from sparring.graph.batch import Batch, float_columns
+from sparring.graph.design import Design
+from sparring.graph.inputs import Inputs, action_features
+from sparring.graph.steps import Means, Minimise
+from sparring.graph.values import Value, Variable
+from sparring.native.tasks import PythonCall, Task, in_order
+from sparring.storage import State
+
+_COLUMNS = ("State", "Pixels", "Action", "GameEnd")
+_MOST_REWARD = -math.log(1e-7)
+_PENALTY_WEIGHT = 10.0
+_CODE_SIZE, _MOST_INFORMATION, _BETA_RATE = 128, 0.5, 5e-4
+
+
+class GAIL(Signal):
+    name = "gail"
+    stops_at_endings = True
+
+    def __init__(
+        self,
+        design: Design,
+        options: SignalOptions,
+        engine: EngineChoice,
+        seed: int,
+        use_actions: bool = False,
+        use_vail: bool = False,
+    ) -> None:
+        self._use_actions, self._use_vail = use_actions, use_vail
+        self.beta = Variable()
+        super().__init__(design, options, replace(engine, name="torch"), seed)
+
+    def imitate(self, demonstrations: DataBuffer) -> None:
+        self._expert = demonstrations.columns
+        if self.normaliser and not self.normaliser.state()["count"]:
+            self.normaliser.update(self._expert["State"])
+
+    def measure(self, new_vectors: Floats) -> None:
+        """Only the expert's rows set its scales."""
+
+    def _reward(self, batch: Batch) -> Value:
+        logit, _ = self._logit(self._read(batch), self._action(batch))
+        return v.minimum(_softplus(logit), _MOST_REWARD)  # -log(1 - D)
+
+    def _losses(self, batch: Batch) -> tuple[Value, dict[str, Value]]:
+        kinds = {name: (batch.arrays[name].dtype.type, batch[name].size) for name in _COLUMNS}
+        batch.add({f"Expert{name}": kind for name, kind in kinds.items()})
+        batch.add(float_columns(CodeNoise=3 * _CODE_SIZE * self._use_vail, Information=1))
+        noises = [batch.part("CodeNoise", n * _CODE_SIZE, [_CODE_SIZE]) for n in range(3)]
+        ours, theirs = ((self._read(batch, by), self._action(batch, by)) for by in ("", "Expert"))
+        policy, policy_code = self._logit(*ours, noises[0])
+        expert, expert_code = self._logit(*theirs, noises[1])
+        cross_entropy = _softplus(-expert) + _softplus(policy)
+        penalty = _PENALTY_WEIGHT * v.square(self._slope(batch, ours, theirs, noises[2]) - 1)
+        loss = cross_entropy + penalty
+        metrics = {
+            "Losses/GAIL Loss": cross_entropy,
+            "Policy/GAIL Policy Estimate": _sigmoid(policy),
+            "Policy/GAIL Expert Estimate": _sigmoid(expert),
+            "Policy/GAIL Grad Mag Loss": penalty,
+        }
+        if self._use_vail:
+            variance = v.square(self._code_deviation())
+            squares = v.square(policy_code) + v.square(expert_code)
+            information = v.total(variance - v.log(variance) - 1 + 0.5 * squares)
+            loss = loss + self.beta * (information - _MOST_INFORMATION)
+            metrics |= {"Losses/GAIL KL Loss": information, "Policy/GAIL Beta": self.beta}
+        return loss, metrics
+
+    def _slope(
+        self,
+        batch: Batch,
+        ours: tuple[Inputs, Value | None],
+        theirs: tuple[Inputs, Value | None],
+        noise: Value,
+    ) -> Value:
+        """‖∇D‖ over all that it reads, at a random point between the two rows."""
+        both = [[x for _, x in seen.parts] + ([a] if a else []) for seen, a in (ours, theirs)]
+        mixes, used = [], 0
+        for policy, expert in zip(*both, strict=True):
+            share, used = batch.part("Shares", used, policy.shape), used + policy.size
+            mixes.append(v.watched(expert + share * (policy - expert)))
+        batch.add(float_columns(Shares=used))
+        unread = iter(mixes)
+        seen = ours[0].changed(lambda *_: next(unread))
+        estimate = _sigmoid(self._logit(seen, next(unread, None), noise)[0])
+        slopes = [v.total(v.square(v.gradient(estimate, mix))) for mix in mixes]
+        return v.square_root(v.total(v.concatenate(slopes)) + 1e-7)
+
+    def _logit(
+        self, seen: Inputs, action: Value | None, noise: Value | None = None
+    ) -> tuple[Value, Value]:
+        """And the code's mean."""
+        make = self._towers.make
+        code = x = self._features("encoder", seen, action)
+        if self._use_vail:
+            code = make.dense("code", x, _CODE_SIZE, 0.1)
+            x = code + noise * self._code_deviation() if noise else code
+        return make.dense("estimate", x, 1, 0.2 * math.sqrt(2)), code
+
+    def _code_deviation(self) -> Value:
+        return self._towers.make.parameter("code_deviation", _CODE_SIZE, start=1.0)
+
+    def _action(self, batch: Batch, prefix: str = "") -> Value | None:
+        """As the game took it, which is all that a recording knows."""
+        spec, action = self.design.spec, batch[f"{prefix}Action"]
+        if not self._use_actions:
+            return None
+        scale, shift, *limits = spec.action_map
+        low, high = (Variable((limit - shift) / np.where(scale, scale, 1)) for limit in limits)
+        taken = action_features(spec, v.clip(action, low, high))
+        return v.concatenate([taken, batch[f"{prefix}GameEnd"]])
+
+    def learning(self, batch: Batch) -> tuple[Task, Means]:
+        loss, metrics = self._losses(batch)
+        outputs = {"Information": metrics["Losses/GAIL KL Loss"]} if self._use_vail else {}
+        step = Minimise(loss, self.optimiser, Means(**metrics), outputs)
+        before, after = (PythonCall(partial(each, batch)) for each in (self._draw, self._steer))
+        return in_order([before, self._engine.task(batch, step), after]), step.means
+
+    def _draw(self, batch: Batch) -> None:
+        rows, arrays, rng = batch.rows, batch.arrays, self._rng
+        drawn = rng.integers(len(self._expert["Action"]), size=len(rows))
+        for name in _COLUMNS:
+            arrays[f"Expert{name}"][rows] = self._expert[name][drawn]
+        for name, draw in (("Shares", rng.random), ("CodeNoise", rng.standard_normal)):
+            arrays[name][rows] = draw((len(rows), arrays[name].shape[1]), np.float32)
+
+    def _steer(self, batch: Batch) -> None:
+        if self._use_vail:
+            excess = batch.arrays["Information"][batch.rows].mean() - _MOST_INFORMATION
+            self.beta.set(max(0.0, self.beta.detail.item() + _BETA_RATE * excess))
+
+    def state(self) -> State:
+        return super().state() | {"beta": self.beta.detail.item()}
+
+    def load_state(self, state: State) -> None:
+        super().load_state(state)
+        self.beta.set(state["beta"])
+
+
+def _softplus(x: Value) -> Value:
+    return v.relu(x) + v.log(1 + v.exp(-abs(x)))
+
+
+def _sigmoid(x: Value) -> Value:
+    return 0.5 + 0.5 * v.tanh(0.5 * x)

@@ -1,0 +1,129 @@
+"""Kernels for an LSTM. Rows follow each other, so here the registers run across its units.
+
+Each row leaves a record for its gradient: blocks of a number for each unit, in whole registers.
+The scratch has a row's gates as the weight's columns lie, then a hidden state and a cell.
+"""
+
+from sparring.engines.compiled.chunks import ROWS, SPAN, padded
+from sparring.engines.compiled.elementwise import sigmoid, tanh
+from sparring.engines.compiled.matrices import multiply_one_row
+from sparring.native.compiling import routine
+from sparring.native.simd import at, load, spread, store, sum_lanes
+from sparring.native.target import LANES
+from sparring.native.tasks import FloatPointer, IntPointer, kernel
+
+_INPUT, _FORGET, _CANDIDATE, _OUTPUT, _HIDDEN_BEFORE, _CELL_BEFORE, _SQUASHED, _STARTS = range(8)
+
+
+@routine
+def record_size(units: int) -> int:
+    return (_STARTS + 1) * padded(units)
+
+
+@kernel
+def forward(
+    chunk: IntPointer,
+    result: FloatPointer,
+    gates: FloatPointer,
+    memory: FloatPointer,
+    starts: FloatPointer,
+    weight: FloatPointer,
+    bias: FloatPointer,
+    stride: int,
+    units: int,
+    records: FloatPointer,
+    scratch: FloatPointer,
+) -> int:
+    """The state stays in the scratch, so a sequence may go on in the next chunk."""
+    span, block = chunk[SPAN], padded(units)
+    hidden, cell = at(scratch, stride + LANES), at(scratch, stride + LANES + block)
+    for row in range(chunk[ROWS]):
+        record = at(records, row * record_size(units))
+        record[_STARTS * block] = starts[row]
+        if starts[row] > 0:
+            for unit in range(units):
+                hidden[unit] = memory[unit * span + row]
+                cell[unit] = memory[(units + unit) * span + row]
+        multiply_one_row(scratch, bias, hidden, 0, 1, weight, 1, units, stride)
+        for line in range(4 * units):
+            scratch[line] += gates[line * span + row]
+        for u in range(0, units, LANES):
+            candidate = load(scratch, _CANDIDATE * units + u)
+            candidate = candidate * 0.0 + tanh(candidate)  # What is not finite must stay so.
+            admitted = sigmoid(load(scratch, _INPUT * units + u))
+            kept = sigmoid(load(scratch, _FORGET * units + u))
+            shown = sigmoid(load(scratch, _OUTPUT * units + u))
+            new_cell = kept * load(cell, u) + admitted * candidate
+            squashed = new_cell * 0.0 + tanh(new_cell)
+            store(record, _INPUT * block + u, admitted)
+            store(record, _FORGET * block + u, kept)
+            store(record, _CANDIDATE * block + u, candidate)
+            store(record, _OUTPUT * block + u, shown)
+            store(record, _HIDDEN_BEFORE * block + u, load(hidden, u))
+            store(record, _CELL_BEFORE * block + u, load(cell, u))
+            store(record, _SQUASHED * block + u, squashed)
+            store(cell, u, new_cell)
+            store(hidden, u, shown * squashed)
+        for unit in range(units):
+            result[unit * span + row] = hidden[unit]
+            result[(units + unit) * span + row] = cell[unit]
+    return 0
+
+
+@kernel
+def backward(
+    chunk: IntPointer,
+    result: FloatPointer,
+    gradient: FloatPointer,
+    weight: FloatPointer,
+    stride: int,
+    units: int,
+    records: FloatPointer,
+    scratch: FloatPointer,
+) -> int:
+    """Gives the gates' gradients, which also take the gates' places in the records."""
+    span, block = chunk[SPAN], padded(units)
+    hidden, cell = at(scratch, stride + LANES), at(scratch, stride + LANES + block)
+    for row in range(chunk[ROWS] - 1, -1, -1):
+        record = at(records, row * record_size(units))
+        for unit in range(units):
+            hidden[unit] += gradient[unit * span + row]
+            cell[unit] += gradient[(units + unit) * span + row]
+        for u in range(0, units, LANES):
+            admitted, kept = load(record, _INPUT * block + u), load(record, _FORGET * block + u)
+            candidate = load(record, _CANDIDATE * block + u)
+            shown, squashed = load(record, _OUTPUT * block + u), load(record, _SQUASHED * block + u)
+            of_cell = load(cell, u) + load(hidden, u) * shown * (1.0 - squashed * squashed)
+            of_kept = of_cell * load(record, _CELL_BEFORE * block + u)
+            store(record, _INPUT * block + u, of_cell * candidate * admitted * (1.0 - admitted))
+            store(record, _FORGET * block + u, of_kept * kept * (1.0 - kept))
+            store(
+                record, _CANDIDATE * block + u, of_cell * admitted * (1.0 - candidate * candidate)
+            )
+            store(record, _OUTPUT * block + u, load(hidden, u) * squashed * shown * (1.0 - shown))
+            store(cell, u, of_cell * kept)
+        for gate in range(4):
+            for unit in range(units):
+                line = gate * units + unit
+                scratch[line] = result[line * span + row] = record[gate * block + unit]
+        if record[_STARTS * block] > 0:
+            for u in range(0, 2 * block, LANES):
+                store(hidden, u, 0.0)
+            continue
+        for unit in range(units):
+            sums = spread(0.0)
+            for i in range(0, 4 * units, LANES):
+                sums = sums + load(weight, unit * stride + i) * load(scratch, i)
+            hidden[unit] = sum_lanes(sums)
+    return 0
+
+
+@kernel
+def hidden_before(
+    chunk: IntPointer, result: FloatPointer, units: int, records: FloatPointer
+) -> int:
+    for row in range(chunk[ROWS]):
+        hidden = at(records, row * record_size(units) + _HIDDEN_BEFORE * padded(units))
+        for unit in range(units):
+            result[unit * chunk[SPAN] + row] = hidden[unit]
+    return 0

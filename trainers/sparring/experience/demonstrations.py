@@ -1,0 +1,108 @@
+"""Someone's recorded play, as rows to imitate."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sparring.contract import Bools, Floats, Ints, Observations, Spec
+from sparring.errors import InputError
+from sparring.experience.buffer import DataBuffer, DataInfo, DataType
+from sparring.graph.batch import observation_arrays
+
+_LEEWAY = 1e-4
+
+
+class Recording(NamedTuple):
+    """One actor's decisions, in order."""
+
+    name: str
+    spec: Spec
+    seen: Observations
+    actions: Floats
+    """In the game's units."""
+    terminated: Bools
+    truncated: Bools
+
+
+def demonstrations(recordings: Sequence[Recording], spec: Spec) -> DataBuffer:
+    """As the behaviour would have seen and decided. No row's Successor is of another episode."""
+    buffer = DataBuffer(
+        sum(len(each.actions) for each in recordings),
+        DataInfo("State", DataType.FLOAT, spec.vector_size),
+        DataInfo("Pixels", DataType.BYTE, spec.pixel_size),
+        DataInfo("Mask", DataType.BOOLEAN, spec.mask_size),
+        DataInfo("Action", DataType.FLOAT, spec.action_size),
+        DataInfo("GameEnd", DataType.BOOLEAN),
+        DataInfo("Successor", DataType.INTEGER),
+    )
+    for each in recordings:
+        _require_fit(each, spec)
+        ends = each.terminated | each.truncated
+        ends[-1] = True
+        actions, seen = (
+            _raw_actions(each, spec),
+            _stacked(_as_sensed(each, spec), ends, spec.frames),
+        )
+        choices = actions[:, spec.continuous :].astype(np.int64) + spec.branch_edges[:-1]
+        np.put_along_axis(seen.masks, choices, True, 1)  # A heuristic need not obey the mask.
+        buffer.add_data(
+            **observation_arrays(seen),
+            Action=actions,
+            GameEnd=each.terminated,
+            Successor=np.where(ends, -1, buffer.added + 1 + np.arange(len(ends))),
+        )
+    return buffer
+
+
+def _require_fit(recording: Recording, spec: Spec) -> None:
+    def form(of: Spec) -> object:
+        sensors = [s.shape if len(s.shape) == 3 else s.size for s in of.sensors if s.size]
+        return sensors, of.continuous, of.branches
+
+    if form(recording.spec) != form(spec):
+        recorded, wanted = (replace(each, bounds=()).describe() for each in (recording.spec, spec))
+        raise InputError(
+            f"{recording.name} was recorded with {recorded}, but the behaviour has {wanted}. "
+            "Record it again with the agent as it is now."
+        )
+    if not (np.isfinite(recording.seen.vectors).all() and np.isfinite(recording.actions).all()):
+        raise InputError(f"{recording.name} holds observations or actions that are not finite.")
+
+
+def _raw_actions(recording: Recording, spec: Spec) -> Floats:
+    """The reverse of `Spec.game_actions`."""
+    scale, shift, low, high = spec.action_map
+    raw: Floats = (recording.actions.clip(low, high) - shift) / np.where(scale, scale, 1)
+    choices = raw[:, spec.continuous :]
+    if ((choices < 0) | (choices >= spec.branches) | (choices % 1 > _LEEWAY)).any():
+        raise InputError(
+            f"{recording.name} holds a choice that is not one of the behaviour's "
+            f"{' x '.join(map(str, spec.branches))} discrete actions."
+        )
+    return raw.astype(np.float32)
+
+
+def _as_sensed(recording: Recording, spec: Spec) -> Observations:
+    """An image may have been compressed on one side only."""
+    seen = recording.seen
+    unread: dict[bool, Any] = {False: seen.vectors, True: seen.pixels}
+    parts = {image: [columns[:, :0]] for image, columns in unread.items()}
+    pairs = ([sensor for sensor in each.sensors if sensor.size] for each in (recording.spec, spec))
+    for theirs, ours in zip(*pairs, strict=True):
+        values, unread[theirs.image] = np.split(unread[theirs.image], [theirs.size], axis=1)
+        if theirs.image and not ours.image:
+            values = values / np.float32(255)
+        elif ours.image and not theirs.image:
+            values = np.rint(values.clip(0, 1) * 255).astype(np.uint8)
+        parts[ours.image].append(values)
+    return Observations(np.hstack(parts[False]), np.hstack(parts[True]), seen.masks.copy())
+
+
+def _stacked(seen: Observations, ends: Bools, frames: int) -> Observations:
+    rows: Ints = np.arange(len(ends))
+    episode_starts = np.maximum.accumulate(np.where(np.roll(ends, 1), rows, 0))
+    stacks = np.maximum(rows[:, None] + np.arange(1 - frames, 1), episode_starts[:, None])
+    vectors, pixels = (x[stacks].reshape(len(rows), -1) for x in (seen.vectors, seen.pixels))
+    return Observations(vectors, pixels, seen.masks)

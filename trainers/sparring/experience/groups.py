@@ -1,0 +1,131 @@
+"""Who was in a row's group when it decided, and what the group earned from then on.
+
+Time is counted in recorded rows. A row lasts from its decision until its outcome, and so members
+may decide at different times.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from sparring.contract import NO_GROUP, Bools, Floats, Ints
+from sparring.experience.traces import Traces
+from sparring.jit import jit
+
+
+class Members(NamedTuple):
+    """By row of a rollout."""
+
+    groups: Ints
+    opened: Ints
+    closed: Ints
+    own_rewards: Floats
+    group_rewards: Floats
+
+
+def mates_of(members: Members) -> Ints:
+    """(rows, at least 1): the group's other rows that were open at each decision, and then -1."""
+    return _others_open(members.groups, members.opened, members.closed, members.opened)
+
+
+def group_traces(traces: Traces, members: Members, ended: Bools) -> Traces:
+    """A row's reward is its own, its mates' own and the group's. Its context is its Mates.
+
+    A member whose episode ends while a mate plays on shares that mate's future, so it is credited
+    with all that the group earns later.
+    """
+    groups, opened, closed, _, group_rewards = members
+    bootstraps, terminated = traces.bootstraps.copy(), traces.terminated.copy()
+    until, group_rewards = closed.copy(), group_rewards.copy()
+    witnesses = _others_open(groups, opened, closed, closed - 1)
+    left = _inherit(witnesses, ended, until, group_rewards, bootstraps, terminated)
+    rewards = _earned(members, until) + group_rewards
+
+    # What a cut trace led to is judged beside what its mates' did, or what they are still doing.
+    ends, rows = traces.ends, len(groups)
+    stays = ~(left | traces.terminated)[ends]
+    starts = np.concatenate([2 * opened + 1, 2 * closed[ends]])
+    stops = np.concatenate([2 * closed, 2 * closed[ends] + stays])
+    later = _others_open(np.concatenate([groups, groups[ends]]), starts, stops, starts)[rows:]
+    both = [mates_of(members), later]
+    width = max(each.shape[1] for each in both)
+    mates = [np.pad(m, ((0, 0), (0, width - m.shape[1])), constant_values=-1) for m in both]
+    context = {"Mates": np.vstack(mates)}
+    return Traces(ends, traces.following, bootstraps, rewards, terminated, context)
+
+
+def _earned(members: Members, until: Ints) -> Floats:
+    """The own rewards of all the group's members, from each row's decision until then."""
+    groups, opened, closed, own, _ = members
+    earliest, latest = opened.min(), closed.max()
+    offsets = np.unique(groups, return_inverse=True)[1] * (latest - earliest + 1)
+    order = np.argsort(offsets + closed, kind="stable")
+    times, sums = (offsets + closed)[order], np.append(0, np.cumsum(own[order], dtype=np.float64))
+    before, after = (sums[np.searchsorted(times, offsets + t, "right")] for t in (opened, until))
+    return np.where(groups == NO_GROUP, own, after - before).astype(np.float32)
+
+
+def _others_open(groups: Ints, opened: Ints, closed: Ints, times: Ints) -> Ints:
+    """For each row, the others of its group with opened <= its time < closed."""
+    by_opening, by_time = np.lexsort((opened, groups)), np.lexsort((times, groups))
+    given = groups, opened, closed, times, by_opening, by_time
+    width = _list_others(*given, np.empty((len(groups), 0), np.int64))
+    others = np.full((len(groups), max(1, width)), -1, np.int64)
+    _list_others(*given, others)
+    return others
+
+
+@jit
+def _list_others(
+    groups: Ints,
+    opened: Ints,
+    closed: Ints,
+    times: Ints,
+    by_opening: Ints,
+    by_time: Ints,
+    others: Ints,
+) -> int:
+    """Fills as much of `others` as there is, and gives the width that all would need."""
+    candidates, count, taken, most = np.empty_like(groups), 0, 0, 0
+    for row in by_time:
+        group, time = groups[row], times[row]
+        while taken < len(groups):
+            new = by_opening[taken]
+            if groups[new] > group or (groups[new] == group and opened[new] > time):
+                break
+            candidates[count] = new
+            count, taken = count + 1, taken + 1
+        kept = listed = 0
+        for other in candidates[:count]:
+            if group != NO_GROUP and groups[other] == group and closed[other] > time:
+                candidates[kept] = other
+                kept += 1
+                if other != row and listed < others.shape[1]:
+                    others[row, listed] = other
+                listed += other != row
+        count, most = kept, max(most, listed)
+    return most
+
+
+@jit
+def _inherit(
+    witnesses: Ints,
+    ended: Bools,
+    until: Ints,
+    group_rewards: Floats,
+    bootstraps: Ints,
+    terminated: Bools,
+) -> Bools:
+    """In place. Gives the rows that left early. Later ones come first, as an heir may leave too."""
+    left = np.zeros_like(ended)
+    for row in range(len(ended) - 1, -1, -1):
+        heir = -1
+        for other in witnesses[row]:
+            outlasts = other >= 0 and (not ended[other] or until[other] > until[row])
+            if ended[row] and outlasts and (heir < 0 or (ended[heir] and not ended[other])):
+                heir = other
+        if heir >= 0:
+            left[row], bootstraps[row], terminated[row] = True, bootstraps[heir], terminated[heir]
+            if until[heir] > until[row]:
+                until[row], group_rewards[row] = until[heir], group_rewards[heir]
+    return left

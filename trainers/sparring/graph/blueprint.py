@@ -1,0 +1,118 @@
+"""A network's parameters are declared by building its graph once, so it is written only once."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from sparring.contract import Floats, NamedArrays
+from sparring.errors import InputError
+from sparring.graph import layers
+from sparring.graph.layers import Layer, Weights
+from sparring.graph.values import Value
+
+MAX_PARAMETERS = 500_000_000
+INITIAL_SIGMA = 0.4
+
+
+class Plan(NamedTuple):
+    shape: tuple[int, ...]
+    mean: ArrayLike = 0.0
+    deviation: ArrayLike | None = None
+    """Of a normal draw."""
+    reach: float = 0.0
+    """Of a uniform one."""
+
+    def draw(self, rng: np.random.Generator) -> Floats:
+        noise: Any = np.zeros(self.shape)
+        if self.deviation is not None:
+            noise = rng.standard_normal(self.shape) * np.asarray(self.deviation)
+        elif self.reach:
+            noise = rng.uniform(-1, 1, self.shape) * self.reach
+        return np.asarray(noise + self.mean, np.float32)
+
+
+@dataclass
+class Blueprint:
+    plans: dict[str, Plan] = field(default_factory=dict)
+    """In order of first use."""
+    noise_starts: dict[str, int] = field(default_factory=dict)
+    noise_size: int = 0
+    """For each noisy layer, its vectors a and then b."""
+
+    @property
+    def shapes(self) -> dict[str, tuple[int, ...]]:
+        return {name: plan.shape for name, plan in self.plans.items()}
+
+    def check_size(self) -> None:
+        if (count := sum(map(math.prod, self.shapes.values()))) > MAX_PARAMETERS:
+            raise InputError(
+                f"The network would have {count:,} parameters; the limit is "
+                f"{MAX_PARAMETERS:,}. Lower hidden_size or num_layers."
+            )
+
+    def initial_parameters(self, rng: np.random.Generator) -> NamedArrays:
+        """Drawn here and not by an engine, so that one seed starts both engines alike."""
+        return {name: plan.draw(rng) for name, plan in self.plans.items()}
+
+
+class LayerMaker:
+    """Adds layers to a graph by name, and to `blueprint` when a name is new.
+
+    A layer's weights start as N(0, gain² / fan-in) or, with no gain, uniform as torch's do.
+    Without `noise`, noisy layers use their means.
+    """
+
+    def __init__(
+        self, blueprint: Blueprint, weights: Weights | None = None, noise: Floats | None = None
+    ) -> None:
+        self._blueprint = blueprint
+        self._weights: Any = weights
+        self._noise = noise
+
+    def dense(
+        self,
+        name: str,
+        x: Value,
+        outputs: int,
+        gain: ArrayLike | None,
+        noisy: bool = False,
+        bias: ArrayLike = 0.0,
+    ) -> Value:
+        return layers.dense(x, self.layer(name, (outputs, x.shape[-1]), gain, noisy, bias))
+
+    def parameter(self, name: str, size: int, start: float = 0.0) -> Value:
+        self._blueprint.plans.setdefault(name, Plan((size,), start))
+        return layers.parameter(self._weights, name, size)
+
+    def layer(
+        self,
+        name: str,
+        shape: tuple[int, ...],
+        gain: ArrayLike | None,
+        noisy: bool = False,
+        bias: ArrayLike = 0.0,
+        **sliding: int,
+    ) -> Layer:
+        blueprint, fan_in = self._blueprint, math.prod(shape[1:])
+        unit = 1 / math.sqrt(fan_in)
+        if gain is None:
+            plans = {"weight": Plan(shape, reach=unit), "bias": Plan(shape[:1], reach=unit)}
+        else:
+            weight = Plan(shape, deviation=np.multiply(gain, unit))
+            plans = {"weight": weight, "bias": Plan(shape[:1], bias)}
+        if noisy:
+            plans["weight_sigma"] = Plan(shape, INITIAL_SIGMA * unit)
+            plans["bias_sigma"] = Plan(shape[:1], INITIAL_SIGMA / math.sqrt(shape[0]))
+        names = tuple(f"{name}.{part}" for part in plans)
+        if names[0] not in blueprint.plans:
+            blueprint.plans |= zip(names, plans.values(), strict=True)
+            if noisy:
+                blueprint.noise_starts[name] = blueprint.noise_size
+                blueprint.noise_size += fan_in + shape[0]
+        if not noisy or self._noise is None:
+            return Layer(self._weights, names[:2], shape, None, 0, **sliding)
+        start = blueprint.noise_starts[name]
+        return Layer(self._weights, names, shape, self._noise, start, **sliding)

@@ -1,0 +1,95 @@
+"""The choices that fix a network, and how they sort a game's sensors."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal, TypeAlias
+
+from sparring.contract import Sensor, Spec
+
+Activation: TypeAlias = Literal["tanh", "relu", "swish"]
+
+EXTRINSIC = "extrinsic"
+
+
+@dataclass(frozen=True)
+class Convolution:
+    """A square convolution and ReLU, then max pooling, then residual blocks.
+
+    Pooling has a window and stride of `pool`, and drops a ragged edge. A residual block is
+    x + second(relu(first(relu(x)))), where both convolutions are 3x3 with padding 1.
+    """
+
+    filters: int
+    kernel: int
+    stride: int = 1
+    padding: int = 0
+    pool: int = 1
+    residual_blocks: int = 0
+
+
+@dataclass(frozen=True)
+class Design:
+    """Towers, each of which reads the whole observation through layers of its own.
+
+    - kind "q": the tower `q` gives a value per choice. With `dueling` it has one more, last,
+      output v, and Q = v + a - (the mean of a over the same branch, whatever the mask).
+    - kind "policy": `actor` gives the means, then the logits, and `critic` the state's values. With
+      `shared_critic` those are the actor's last outputs. `log_std` is a parameter of its own.
+    - kind "soft": `actor` gives the means, the logits, then the logarithms of the deviations.
+      `critic1` and `critic2` also read the continuous action, and give a value per choice, or one.
+      `log_temperature` has an entry for the continuous values together, then one per branch.
+    """
+
+    spec: Spec
+    kind: Literal["q", "policy", "soft"]
+    hidden: tuple[int, ...]
+    activation: Activation
+    convolutions: tuple[Convolution, ...] = ()
+    dueling: bool = False
+    shared_critic: bool = False
+    noisy_layers: int = 0
+    """How many of a Q tower's last dense layers are noisy."""
+    noisy_convolutions: bool = False
+    """Kernels get noise as a dense layer would, seen as (filters, channels * kernel²)."""
+    image_features: int = 0
+    """Above 0, images pass through ML-Agents' encoders, which end in a dense layer this wide."""
+    attention: bool = False
+    """Whether entities are read by attention, and not as a vector."""
+    hypernetwork: bool = False
+    """Whether goals make the weights of the last hidden layer."""
+    memory_size: int = 0
+    """Of an LSTM after the hidden layers: its hidden state and its cell together."""
+    reward_streams: tuple[str, ...] = (EXTRINSIC,)
+    """A critic gives all its values for the first of these, then for the next."""
+    group_critic: bool = False
+    """Whether the critic is MA-POCA's, which sees all of a group's members."""
+
+    @cached_property
+    def images(self) -> tuple[Sensor, ...]:
+        """The spec's images and, if there are layers for them, its float sensors of rank 3."""
+        encodes = self.convolutions or self.image_features
+        return tuple(s for s in self.spec.sensors if s.image or (encodes and len(s.shape) == 3))
+
+    def reads_entities(self, sensor: Sensor) -> bool:
+        return self.attention and sensor.kind == "entities" and sensor.size > 0
+
+    @property
+    def width(self) -> int:
+        """Of the layers that only some designs have."""
+        return self.hidden[-1] if self.hidden else 64
+
+    @cached_property
+    def outputs(self) -> dict[str, int]:
+        """By tower."""
+        continuous, choices = self.spec.continuous, self.spec.mask_size
+        streams = len(self.reward_streams)
+        if self.kind == "q":
+            return {"q": choices + self.dueling}
+        if self.kind == "soft":
+            critics = dict.fromkeys(("critic1", "critic2"), streams * max(1, choices))
+            return critics | {"actor": 2 * continuous + choices}
+        actor = {"actor": continuous + choices + streams * self.shared_critic}
+        return actor if self.shared_critic else actor | {"critic": streams}
+
+    def output_layer(self, tower: str) -> str:
+        return f"{tower}.dense{len(self.hidden)}"

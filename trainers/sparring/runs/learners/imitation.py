@@ -1,0 +1,63 @@
+"""When and how fast a behaviour clones its demonstrations."""
+
+from sparring.algorithms.base import Metrics
+from sparring.algorithms.cloning import Cloning
+from sparring.contract import Events
+from sparring.experience.buffer import DataBuffer
+from sparring.settings.declarations import BehaviorSettings
+from sparring.settings.sections import Imitation
+from sparring.storage import State
+
+_USUAL_SHARE = 0.2
+_LEAST_STEPS = 32
+"""Fewer are not worth a shuffle of all the rows, and so wait."""
+
+
+class ImitationSchedule:
+    def __init__(
+        self, cloning: Cloning, wanted: Imitation, settings: BehaviorSettings, budget: int
+    ) -> None:
+        self._cloning, self._wanted = cloning, wanted
+        self._learning_rate = settings.learning_rate * wanted.strength
+        self._batch_size = wanted.batch_size or settings.batch_size
+        self._usual_steps = _USUAL_SHARE * budget
+        self._owed = 0
+        self.has_seen_reward = False
+
+    def begin(self, demonstrations: DataBuffer) -> None:
+        cloning, columns = self._cloning, demonstrations.columns
+        cloning.imitate(demonstrations)
+        if self._wanted.warmup and not cloning.optimiser.steps[0]:
+            cloning.model.update_input_statistics(columns["State"], [columns["Pixels"]])
+            cloning.update(self._learning_rate, self._batch_size, self._wanted.warmup)
+
+    def observe(self, events: Events) -> None:
+        self.has_seen_reward = self.has_seen_reward or bool(events.outcomes.rewards.any())
+
+    def after_rollout(self, decisions: int) -> Metrics:
+        each = self._cloning.steps_in_an_epoch(self._batch_size, self._wanted.samples_per_update)
+        return self._clone(decisions, self._wanted.epochs * each)
+
+    def after_steps(self, decisions: int, steps: int) -> Metrics:
+        """With a replay, it takes a step for each of the algorithm's."""
+        self._owed += steps
+        if self._owed < _LEAST_STEPS:
+            return {}
+        steps, self._owed = self._owed, 0
+        return self._clone(decisions, steps)
+
+    def state(self) -> State:
+        return self._cloning.state() | {"owed": self._owed, "rewarded": self.has_seen_reward}
+
+    def load_state(self, state: State) -> None:
+        self._cloning.load_state(state)
+        self._owed, self.has_seen_reward = state["owed"], state["rewarded"]
+
+    def _clone(self, decisions: int, steps: int) -> Metrics:
+        fall = self._wanted.steps
+        if fall is None:
+            fall = round(self._usual_steps) * self.has_seen_reward
+        rate = self._learning_rate * (1 - decisions / fall if fall else 1)
+        if rate <= 0:
+            return {}
+        return {"cloning_loss": self._cloning.update(rate, self._batch_size, steps)}

@@ -1,0 +1,56 @@
+"""The weights that a new run starts from: another run's, or another trainer's."""
+
+import logging
+from dataclasses import replace
+from pathlib import Path
+
+from sparring.errors import InputError, suggestion
+from sparring.graph.architecture import Architecture
+from sparring.models.model import Model
+from sparring.runs.plugins import plugins
+from sparring.runs.policy import open_checkpoint
+from sparring.storage import State
+
+_log = logging.getLogger("sparring")
+
+
+class StartingWeights:
+    def __init__(self, source: str, behavior: str) -> None:
+        self._source, self._behavior = Path(source), behavior
+        self._importer = next((p for p in plugins() if p.imports_weights(self._source)), None)
+        self._saved = None if self._importer else _saved_model(source, behavior)
+
+    def suiting(self, architecture: Architecture) -> Architecture:
+        """Sensors are read as the saved run read them, which may be as an earlier release did."""
+        if self._saved is None:
+            return architecture
+        saved = Architecture.from_dict(self._saved["architecture"])
+        choices = ("image_features", "attention", "hypernetwork")
+        return replace(architecture, **{name: getattr(saved, name) for name in choices})
+
+    def state_for(self, model: Model) -> State:
+        if self._importer:
+            return self._importer.import_weights(self._source, self._behavior, model)
+        assert self._saved
+        saved, own = Architecture.from_dict(self._saved["architecture"]), model.architecture
+        alike = (saved.reward_streams, saved.group_critic) == (own.reward_streams, own.group_critic)
+        if alike or saved.kind != own.kind:
+            return self._saved
+        _log.info("%s starts with a new critic, as the saved one had another task.", self._behavior)
+        fresh, parameters = model.state(), self._saved["parameters"]
+        kept = {name: each for name, each in parameters.items() if not name.startswith("critic")}
+        new = {
+            name: each for name, each in fresh["parameters"].items() if name.startswith("critic")
+        }
+        normalisers = {k: v for k, v in self._saved["normalisers"].items() if k != "values"}
+        normalisers |= {k: v for k, v in fresh["normalisers"].items() if k == "values"}
+        architecture = self._saved["architecture"] | {"reward_streams": own.reward_streams}
+        return {"architecture": architecture, "parameters": kept | new, "normalisers": normalisers}
+
+
+def _saved_model(run: str, behavior: str) -> State:
+    learners = open_checkpoint(run).state["learners"]
+    if behavior not in learners and len(learners) != 1:
+        raise InputError(f"{run} has no behaviour '{behavior}'.{suggestion(behavior, learners)}")
+    model: State = (learners.get(behavior) or next(iter(learners.values())))["trainer"]["model"]
+    return model

@@ -1,0 +1,83 @@
+"""Settings that have settings of their own. One value alone stands for the first of them."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, TypeAlias
+
+from pydantic import AfterValidator, BeforeValidator
+
+from sparring.settings.types import Count, Encoder, Fraction, Group, Positive, Text, Whole, setting
+
+Source: TypeAlias = Annotated[
+    Text, AfterValidator(lambda path: str(Path(path).expanduser().absolute()))
+]
+"""A run may be resumed from another folder."""
+
+
+class Signal(Group):
+    """curiosity, rnd and gail"""
+
+    strength: Positive = setting(1.0, "Multiplies its reward.")
+    gamma: Fraction = setting(0.99, "Its own discount.")
+    learning_rate: Positive = setting(3e-4, "Of its network; for rnd, 0.0001.")
+    num_layers: Count = setting(2, "Its network's hidden layers.", 256)
+    hidden_size: Count = setting(128, "Units in each.")
+    encoder: Encoder = setting("auto", "The convolutions with which it reads images.")
+    normalize: bool | None = setting(
+        None, "Standardise what it sees. If unset, as the policy does."
+    )
+
+
+class RndSignal(Signal):
+    learning_rate: Positive = 1e-4
+
+
+class GailSignal(Signal):
+    """gail alone"""
+
+    demos: Source | None = setting(None, "A .demo file or a folder. If unset, those of imitate.")
+    use_actions: bool = setting(False, "Judge actions and endings too, not only observations.")
+    use_vail: bool = setting(False, "Blur what it sees, so that it cannot win too easily.")
+
+
+class Imitation(Group):
+    """imitate"""
+
+    demos: Source = setting(..., "A .demo file, or a folder of them.")
+    strength: Positive = setting(1.0, "Cloning's learning rate, as a share of learning_rate.")
+    steps: Whole | None = setting(
+        None,
+        "Decisions over which that falls to nothing; 0 keeps it. If unset, a fifth of the run, "
+        "but it stays while the game has given no reward.",
+    )
+    warmup: Whole = setting(2000, "Optimiser steps before the first decision.")
+    epochs: Count = setting(3, "Passes over the recordings after each of PPO's updates.", 10_000)
+    samples_per_update: Count | None = setting(None, "The most rows in such a pass.")
+    batch_size: Count | None = setting(None, "Rows in a step. If unset, the algorithm's.", 2**24)
+
+
+SECTIONS: dict[str, type[Group]] = {
+    "curiosity": Signal,
+    "rnd": RndSignal,
+    "gail": GailSignal,
+    "imitate": Imitation,
+}
+
+
+def section_of(kind: type[Group]) -> BeforeValidator:
+    """Also reads a list of NAME=VALUE, as flags give it. A strength of 0 turns a signal off."""
+    first = next(iter(kind.model_fields))
+
+    def pair(word: Any) -> tuple[str, Any]:
+        name, equals, value = str(word).partition("=")
+        name = name.strip().replace("-", "_")
+        return (name, value) if equals and name.isidentifier() else (first, word)
+
+    def read(given: Any) -> Any:
+        if isinstance(given, Group | None):
+            return given
+        if not isinstance(given, Mapping):
+            given = dict(map(pair, given if isinstance(given, list | tuple) else [given]))
+        return None if str(given.get("strength")) in ("0", "0.0") else given
+
+    return BeforeValidator(read)

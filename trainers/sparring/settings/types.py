@@ -1,0 +1,67 @@
+"""The kinds of value that settings take, read as people type them."""
+
+from collections.abc import Sequence
+from decimal import Decimal, InvalidOperation
+from os import PathLike, fspath
+from typing import Annotated, Any, Literal, TypeAlias
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+
+
+def _number(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError("it must be a number")
+    return value
+
+
+def _whole(value: Any) -> Any:
+    """`5e5` and `1_000_000` are whole numbers too."""
+    if isinstance(value, str):
+        try:
+            number = Decimal(value)
+        except InvalidOperation:
+            return value
+        if number.is_finite() and number.adjusted() < 30 and number == int(number):
+            return int(number)
+    return _number(value)
+
+
+def several(value: Any) -> Any:
+    if isinstance(value, str):
+        return value.replace(",", " ").split()
+    return value if isinstance(value, Sequence) else [value]
+
+
+def _text(value: Any) -> Any:
+    return fspath(value) if isinstance(value, PathLike) else value
+
+
+_MOST = 2**62
+Count: TypeAlias = Annotated[int, Field(ge=1, le=_MOST), BeforeValidator(_whole)]
+Whole: TypeAlias = Annotated[int, Field(ge=0, le=_MOST), BeforeValidator(_whole)]
+Number: TypeAlias = Annotated[float, BeforeValidator(_number)]
+Amount: TypeAlias = Annotated[float, Field(ge=0), BeforeValidator(_number)]
+Positive: TypeAlias = Annotated[float, Field(gt=0), BeforeValidator(_number)]
+Fraction: TypeAlias = Annotated[float, Field(ge=0, le=1), BeforeValidator(_number)]
+Text: TypeAlias = Annotated[str, BeforeValidator(_text)]
+
+Algorithm: TypeAlias = Literal["ppo", "sac", "poca", "dqn", "noisy-dqn", "nrowan", "reinforce"]
+Encoder: TypeAlias = Literal[
+    "auto", "nature_cnn", "simple", "resnet", "match3", "small", "fully_connected"
+]
+
+
+def setting(default: Any, description: str, most: int | None = None) -> Any:
+    return Field(default, description=description, le=most)
+
+
+class Group(BaseModel):
+    """Settings that belong together. Each group's docstring is its heading."""
+
+    model_config = ConfigDict(
+        extra="forbid",
+        frozen=True,
+        allow_inf_nan=False,
+        coerce_numbers_to_str=True,
+        defer_build=True,
+    )

@@ -1,0 +1,239 @@
+"""The weights in a checkpoint of `mlagents-learn`, under Sparring's names."""
+
+import logging
+import pickle
+import re
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from sparring.contract import NamedArrays, Sensor
+from sparring.errors import InputError, suggestion
+from sparring.graph.architecture import Architecture
+from sparring.graph.encoders import ENTITY_FEATURES
+from sparring.models.model import Model
+from sparring.storage import State
+
+_BODY = "network_body."
+_ATTENTION = {"query": "fc_q", "key": "fc_k", "value": "fc_v", "output": "fc_out"}
+_SETTLED = 1e15
+"""A count of rows that no run will move."""
+
+_log = logging.getLogger("sparring")
+
+
+def checkpoint_of(source: Path, behavior: str) -> Path:
+    if source.suffix.lower() == ".pt":
+        return source
+    found = {path.parent.name: path for path in source.glob("*/checkpoint.pt")}
+    if behavior not in found and len(found) != 1:
+        raise InputError(f"{source} has no behaviour '{behavior}'.{suggestion(behavior, found)}")
+    return found.get(behavior) or next(iter(found.values()))
+
+
+def read_modules(path: Path) -> dict[str, NamedArrays]:
+    """With `weights_only`, nothing in the file is executed."""
+    import torch
+
+    if not path.is_file():
+        raise InputError(f"There is no checkpoint at {path}.")
+    try:
+        saved = torch.load(path, map_location="cpu", weights_only=True)
+    except (pickle.UnpicklingError, RuntimeError, EOFError, LookupError, OSError) as error:
+        raise InputError(f"{path} is damaged, or holds more than weights.") from error
+    if not isinstance(saved, Mapping) or not isinstance(saved.get("Policy"), Mapping):
+        raise InputError(f"{path} is not a checkpoint of mlagents-learn: it has no Policy.")
+    return {
+        name: {key: each.numpy() for key, each in module.items() if torch.is_tensor(each)}
+        for name, module in saved.items()
+        if isinstance(module, Mapping)
+    }
+
+
+def imported_state(path: Path, model: Model) -> State:
+    """The actor must fit. A critic that does not is left as it is."""
+    modules, state, design = read_modules(path), model.state(), model.architecture
+    if design.kind == "q" or design.activation != "swish" or design.spec.frames > 1:
+        raise InputError(f"{path} needs ppo, poca or sac, the activation swish, and frames 1.")
+    if design.images and not design.image_features:
+        raise InputError(f"{path} needs mlagents_encoders, to read images as it was trained to.")
+    parameters, normalisers = state["parameters"], state["normalisers"]
+    policy = _Tower(path, modules["Policy"], design, parameters)
+    parameters |= policy.actor()
+    policy.fill_normaliser(normalisers.get("observations"))
+    if "pixels" in normalisers:
+        normalisers["pixels"] = {"highest": np.full_like(normalisers["pixels"]["highest"], 255)}
+    try:
+        for tower, arrays in _critics(modules, design):
+            parameters |= _Tower(path, arrays, design, parameters).critic(tower)
+    except InputError:
+        _log.info("The critic in %s is of another form, so only its actor is taken.", path)
+    else:
+        if "values" in normalisers:  # Its critic gives plain returns.
+            normalisers["values"] = normalisers["values"] | {"count": np.array([_SETTLED])}
+    return state
+
+
+def _critics(
+    modules: Mapping[str, NamedArrays], design: Architecture
+) -> Iterator[tuple[str, NamedArrays]]:
+    if design.kind == "soft":
+        for number in (1, 2):
+            both, prefix = modules.get("Optimizer:q_network", {}), f"q{number}_network."
+            yield f"critic{number}", {k[len(prefix) :]: a for k, a in both.items() if prefix in k}
+    elif not design.shared_critic:
+        yield "critic", {} if design.group_critic else modules.get("Optimizer:critic", {})
+
+
+class _Tower:
+    def __init__(
+        self, path: Path, theirs: NamedArrays, design: Architecture, ours: NamedArrays
+    ) -> None:
+        self._path, self._theirs, self._design, self._ours = path, theirs, design, ours
+        self._found: NamedArrays = {}
+        self._read: set[str] = set()
+
+    def actor(self) -> NamedArrays:
+        design, spec = self._design, self._design.spec
+        gaussian, branches = (
+            f"action_model._{k}_distribution." for k in ("continuous", "discrete")
+        )
+        heads = [f"{gaussian}mu"] * bool(spec.continuous)
+        heads += [f"{branches}branches.{number}" for number in range(len(spec.branches))]
+        if spec.continuous and design.kind == "soft":
+            heads.append(f"{gaussian}log_sigma")
+        self._tower("actor", heads + (self._value_heads() if design.shared_critic else []))
+        if "log_std" in self._ours:
+            self._put("log_std", self._take(f"{gaussian}log_sigma").ravel(), f"{gaussian}log_sigma")
+        pattern = r"(endoder|lstm|_distribution|observation_encoder)\..*weight"
+        if unused := [k for k in self._theirs if re.search(pattern, k) and k not in self._read]:
+            raise self._misfit(f"has the layer {unused[0]}, which this network lacks")
+        return self._found
+
+    def critic(self, tower: str) -> NamedArrays:
+        self._tower(tower, self._value_heads())
+        return self._found
+
+    def fill_normaliser(self, state: NamedArrays | None) -> None:
+        start = 0
+        for number, sensor in enumerate(self._design.spec.sensors):
+            prefix = f"{_BODY}observation_encoder.processors.{number}.normalizer."
+            columns, start = (
+                slice(start, start + sensor.size),
+                start + sensor.size * (not sensor.image),
+            )
+            if self._is_flat(sensor) and (f"{prefix}running_mean" in self._theirs) != bool(state):
+                raise self._misfit(f"was trained with normalize: {str(not state).lower()}")
+            if self._is_flat(sensor) and state:
+                count = float(self._take(f"{prefix}normalization_steps"))
+                state["count"] = np.array([count])
+                state["mean"][columns] = self._take(f"{prefix}running_mean")
+                state["variance"][columns] = self._take(f"{prefix}running_variance") / count
+
+    def _value_heads(self) -> list[str]:
+        return [f"value_heads.value_heads.{stream}" for stream in self._design.reward_streams]
+
+    def _tower(self, tower: str, heads: list[str]) -> None:
+        design, sensors = self._design, self._design.spec.sensors
+        images = [n for n, sensor in enumerate(sensors) if sensor in design.images]
+        for ours, number in enumerate(images):
+            self._image(f"{tower}.image{ours}", f"{_BODY}observation_encoder.processors.{number}")
+        if design.attention:
+            self._attention(f"{tower}.attention")
+        is_hyper = f"{tower}.hyper.offset" in self._ours
+        body, columns = f"{_BODY}_body_endoder.{'' if is_hyper else 'seq_'}layers", self._columns()
+        for index in range(len(design.hidden) - is_hyper):
+            self._layer(f"{tower}.dense{index}", f"{body}.{2 * index}", None if index else columns)
+        if is_hyper:
+            last = len(design.hidden) - 1
+            self._hyper(f"{tower}.hyper", f"{body}.{2 * last}", None if last else columns)
+        for side, theirs in (("input", "ih"), ("hidden", "hh")) if design.memory_size else ():
+            for part in ("weight", "bias"):
+                key = f"{_BODY}lstm.lstm.{part}_{theirs}_l0"
+                self._put(f"{tower}.lstm.{side}.{part}", self._take(key), key)
+        if f"{tower}.joined.weight" in self._ours:
+            raise self._misfit("takes the action before its memory")
+        for part in ("weight", "bias"):
+            joined = np.concatenate([self._take(f"{head}.{part}") for head in heads])
+            self._put(f"{design.output_layer(tower)}.{part}", joined, " with ".join(heads))
+
+    def _image(self, name: str, theirs: str) -> None:
+        stages = self._design.convolutions
+        is_resnet = any(stage.residual_blocks for stage in stages)
+        for index, stage in enumerate(stages):
+            own = f"sequential.{4 * index}" if is_resnet else f"conv_layers.{2 * index}"
+            self._layer(f"{name}.conv{index}", f"{theirs}.{own}")
+            for block in range(stage.residual_blocks):
+                for part, place in (("first", 1), ("second", 3)):
+                    inner = f"{theirs}.sequential.{4 * index + 2 + block}.layers.{place}"
+                    self._layer(f"{name}.conv{index}.block{block}.{part}", inner)
+        self._layer(f"{name}.dense", f"{theirs}.dense" + ("" if is_resnet else ".0"))
+
+    def _attention(self, name: str) -> None:
+        encoder, sensors = f"{_BODY}observation_encoder", self._design.spec.sensors
+        beside = ENTITY_FEATURES * (f"{name}.own.weight" in self._ours)
+        if beside:
+            self._layer(f"{name}.own", f"{encoder}.x_self_encoder.seq_layers.0", self._columns())
+        lists = [n for n, sensor in enumerate(sensors) if self._design.reads_entities(sensor)]
+        for ours, number in enumerate(lists):
+            theirs = f"{encoder}.processors.{number}.self_ent_encoder.seq_layers.0"
+            weight, bias = (self._take(f"{theirs}.{part}") for part in ("weight", "bias"))
+            self._put(f"{name}.entities{ours}.weight", weight[:, beside:], theirs)
+            self._put(f"{name}.entities{ours}.bias", bias, theirs)
+            if beside:
+                self._put(f"{name}.beside{ours}.weight", weight[:, :beside], theirs)
+                self._put(f"{name}.beside{ours}.bias", np.zeros_like(bias), theirs)
+        for ours_name, theirs in _ATTENTION.items():
+            self._layer(f"{name}.{ours_name}", f"{encoder}.rsa.{theirs}")
+
+    def _hyper(self, name: str, theirs: str, inputs: list[int] | None) -> None:
+        self._layer(f"{name}.dense0", f"{theirs}.hypernet.0", self._columns(only_goals=True))
+        self._layer(f"{name}.dense1", f"{theirs}.hypernet.2")
+        self._layer(f"{name}.dense2", f"{theirs}.hypernet.5")
+        self._put(f"{name}.offset", self._take(f"{theirs}.bias"), theirs)
+        for part in ("weight", "bias") if inputs else ():  # It makes a row for each input.
+            made = self._found[f"{name}.dense2.{part}"]
+            rows = made.reshape(-1, self._design.width, *made.shape[1:])
+            rows[: len(inputs or ())] = rows[inputs]
+
+    def _columns(self, only_goals: bool = False) -> list[int]:
+        """Ours has vectors first and then images. Theirs has them in the sensors' order."""
+        flat: list[int] = []
+        images: list[int] = []
+        for sensor in self._design.spec.sensors:
+            if not self._design.reads_entities(sensor) and (
+                sensor.kind == "goal" or not only_goals
+            ):
+                start, is_flat = len(flat) + len(images), self._is_flat(sensor)
+                size = sensor.size if is_flat else self._design.image_features
+                (flat if is_flat else images).extend(range(start, start + size))
+        return flat + images
+
+    def _is_flat(self, sensor: Sensor) -> bool:
+        return sensor not in self._design.images and not self._design.reads_entities(sensor)
+
+    def _layer(self, name: str, theirs: str, columns: list[int] | None = None) -> None:
+        for part in ("weight", "bias"):
+            self._put(f"{name}.{part}", self._take(f"{theirs}.{part}"), theirs)
+        if columns:
+            weight = self._found[f"{name}.weight"]
+            weight[:, : len(columns)] = weight[:, columns]
+
+    def _take(self, key: str) -> Any:
+        if key not in self._theirs:
+            raise self._misfit(f"lacks the layer {key}")
+        self._read.add(key)
+        return self._theirs[key]
+
+    def _put(self, name: str, array: Any, theirs: str) -> None:
+        if array.shape != (wanted := self._ours[name].shape):
+            raise self._misfit(f"has the shape {array.shape} in {theirs}, where {wanted} is needed")
+        self._found[name] = array.astype(np.float32)
+
+    def _misfit(self, what: str) -> InputError:
+        return InputError(
+            f"{self._path} {what}. Use the network_settings that it was trained with, and an agent "
+            "with the same sensors and actions."
+        )

@@ -1,0 +1,114 @@
+"""Reads the `.demo` files of Unity's Demonstration Recorder.
+
+Each message follows its length, as a varint: a header; from byte 33 the brain's parameters; then a
+record for each decision and ending, with the agent's observation and an action.
+"""
+
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from google.protobuf.message import DecodeError
+from google.protobuf.unknown_fields import UnknownFieldSet
+from mlagents_envs.communicator_objects.agent_info_action_pair_pb2 import AgentInfoActionPairProto
+from mlagents_envs.communicator_objects.brain_parameters_pb2 import BrainParametersProto
+from mlagents_envs.communicator_objects.demonstration_meta_pb2 import DemonstrationMetaProto
+from mlagents_envs.communicator_objects.unity_rl_output_pb2 import UnityRLOutputProto
+
+from sparring.contract import Floats
+from sparring.errors import GameError, InputError
+from sparring.experience.demonstrations import Recording
+from sparring_unity.decoding import read_entries, read_layout
+from sparring_unity.package import Package
+
+_BRAIN_START = 33
+_VERSIONS = (0, 1)
+_STACKED_VECTORS_FIELD = 2
+"""Only the oldest files have it in their brain's parameters."""
+_LFS_POINTER = b"version https://git-lfs"
+
+
+def read_recording(path: Path, package_version: str) -> Recording:
+    """`package_version` is the scene's, if that is known. A file does not tell its own."""
+    try:
+        brain, records = _messages(path)
+        listed = UnityRLOutputProto.ListAgentInfoProto(value=[each.agent_info for each in records])
+        agents = listed.SerializeToString()
+        # Every package that declares channels first also says so in each sensor.
+        sensors = records[0].agent_info.observations
+        declared = any(len(each.dimension_properties) == 3 for each in sensors)
+        known = package_version if Package(package_version).declares_channels_first else "3.0.0"
+        layout = read_layout(brain, agents, known if declared else "")
+        entries = read_entries(brain.brain_name, layout, agents)
+    except (DecodeError, UnicodeDecodeError) as error:
+        raise InputError(f"{path} is damaged, or is not a .demo file.") from error
+    except GameError as error:
+        raise InputError(f"{path} cannot be used: {error}") from error
+
+    if any(field.field_number == _STACKED_VECTORS_FIELD for field in UnknownFieldSet(brain)):
+        # An action lies with its observation, and an ending holds the next episode's first.
+        decisions = acted = np.arange(len(records) - 1)
+    else:  # An action lies with the observation that it led to.
+        decisions = np.flatnonzero(~entries.done[:-1])
+        acted = decisions + 1
+    if not len(decisions):
+        raise InputError(f"{path} holds no decision with its outcome. Record for longer.")
+    ended, cut = entries.done[decisions + 1], entries.interrupted[decisions + 1]
+    actions = _actions(path, [records[row].action_info for row in acted], layout.spec.action_size)
+    seen = entries.observations.take(decisions)
+    return Recording(str(path), layout.spec, seen, actions, ended & ~cut, ended & cut)
+
+
+def _messages(path: Path) -> tuple[Any, list[Any]]:
+    data = path.read_bytes()
+    if data.startswith(_LFS_POINTER):
+        raise InputError(f"{path} is only a Git LFS pointer. Fetch the file with git lfs pull.")
+    rest = _delimited(data, _BRAIN_START)
+    first, second = next(_delimited(data, 0), None), next(rest, None)
+    if first is None or second is None:
+        raise InputError(f"{path} is cut short before its first record, or is not a .demo file.")
+    header, brain = (
+        DemonstrationMetaProto.FromString(first),
+        BrainParametersProto.FromString(second),
+    )
+    if header.api_version not in _VERSIONS:
+        raise InputError(f"{path} is of version {header.api_version}, and only 0 and 1 are known.")
+    if header.number_steps < 1:
+        raise InputError(
+            f"{path} counts no records. Unity writes their number when Play stops, so this "
+            "recording is empty or was never closed. Record it again."
+        )
+    records = list(map(AgentInfoActionPairProto.FromString, islice(rest, header.number_steps)))
+    if len(records) < header.number_steps:
+        raise InputError(
+            f"{path} is cut short: it has {len(records):,} of its {header.number_steps:,} records."
+        )
+    return brain, records
+
+
+def _delimited(data: bytes, position: int) -> Iterator[bytes]:
+    """The whole messages from there on."""
+    while True:
+        length = 0
+        for place, byte in enumerate(data[position : position + 5]):
+            length |= (byte & 0x7F) << 7 * place
+            if byte < 0x80:
+                break
+        else:
+            return
+        start, position = position + place + 1, position + place + 1 + length
+        if position > len(data):
+            return
+        yield data[start:position]
+
+
+def _actions(path: Path, messages: list[Any], size: int) -> Floats:
+    rows = [
+        [*each.continuous_actions, *each.discrete_actions] or each.vector_actions_deprecated
+        for each in messages
+    ]
+    if wrong := {len(row) for row in rows} - {size}:
+        raise InputError(f"{path} has an action of {min(wrong)} numbers, where it declares {size}.")
+    return np.array(rows, np.float32)
