@@ -45,8 +45,8 @@ _UNITY_SETTINGS = {
     },
     "POCA": {"trainer_type": "poca", "hyperparameters": _HALLWAY},
     "curiosity": {
-        "hyperparameters": _HALLWAY,
-        "reward_signals": {"extrinsic": {}, "curiosity": {"strength": 0.02}},
+        "hyperparameters": _HALLWAY | {"learning_rate": 1e-3, "learning_rate_schedule": "constant"},
+        "reward_signals": {"extrinsic": {}, "curiosity": {"strength": 0.1}},
     },
 }
 """ML-Agents' defaults, and where its examples differ from them. SAC's are those for 3DBall."""
@@ -60,7 +60,7 @@ _UNITY_STEPS = {
     "seeker": {"defaults": 50_000, "3DBall": 26_000, "Crawler": 56_000},
     "recall": {"memory": 12_000},
     "rowers": {"POCA": 12_000},
-    "lock": {"curiosity": 20_000},
+    "lock": {"curiosity": 25_000},
 }
 
 _SB3 = {"num_layers": 2, "hidden_size": 64, "normalize": False, "gamma": 0.99}

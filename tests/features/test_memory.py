@@ -121,6 +121,8 @@ def test_act_keeps_each_rows_memory_until_it_is_reset(recalling):
     assert answers(partial(policy.reset, np.arange(2) == guess)) == [0, 1]
     with pytest.raises(SparringError, match="counted from 0"):
         policy.reset([-1])
+    with pytest.raises(SparringError, match="flags of the type bool"):
+        policy.reset([1.0, 0.0])
 
 
 def test_evaluation_remembers(recalling):

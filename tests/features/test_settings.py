@@ -7,6 +7,7 @@ from sparring import SparringError, load, train
 from sparring.cli.main import main
 from sparring.runs.policy import open_checkpoint
 from sparring.settings.resolving import as_layer, resolve
+from sparring.sweeps.grid import combinations, parse_grid
 from support.demos import write_demo
 from support.feature_games import Lineup
 from support.run_games import Corridor, same_weights
@@ -105,6 +106,24 @@ def test_a_section_is_one_value_or_flags_or_a_mapping(tmp_path):
     assert resolve([{"imitate": tmp_path / "a=b.demo"}]).imitate.demos == found.imitate.demos
 
 
+def test_a_section_merges_key_by_key_in_layers_and_grids(caplog):
+    file = {"game": "CartPole-v1", "rnd": {"strength": 0.02, "gamma": 0.9}, "gail": "a.demo"}
+    found = resolve([file | {"behaviors": {"A": {"rnd": 3}}}, {"rnd": ["hidden_size=7"]}])
+    assert (found.rnd.strength, found.rnd.gamma, found.rnd.hidden_size) == (0.02, 0.9, 7)
+    assert (found.of("A").rnd.strength, found.of("A").rnd.hidden_size) == (3, 7)
+    assert found.gail.demos.endswith("a.demo")
+    for key in ("rnd", "rnd.strength"):
+        off, on = combinations([file], parse_grid([f"{key}=0,0.1"]))
+        assert (on.values, on.settings["rnd"]["gamma"], off.settings["rnd"]) == (
+            {key: 0.1},
+            0.9,
+            None,
+        )
+    assert not caplog.messages
+    resolve([{"sequence_length": 8}])
+    assert "no effect without memory_size" in caplog.text
+
+
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
@@ -143,8 +162,11 @@ def test_poca_without_groups_says_so(caplog):
 
 
 def test_a_resume_may_change_a_signals_strength_but_not_the_signals():
-    quick(steps=10, curiosity=0.5)
-    assert train(out="run", resume=True, steps=20, curiosity=0.1, progress=False).steps == 20
+    quick(steps=10, curiosity=SMALL | {"strength": 0.5, "gamma": 0.9})
+    found = train(out="run", resume=True, steps=20, curiosity=0.1, progress=False).settings()
+    assert (found.curiosity.strength, found.curiosity.gamma) == (0.1, 0.9)
+    with pytest.raises(SparringError, match="cannot change the network of curiosity"):
+        train(out="run", resume=True, steps=30, curiosity={"normalize": False}, progress=False)
     with pytest.raises(SparringError, match="cannot change to extrinsic, curiosity, rnd"):
         train(out="run", resume=True, steps=30, rnd=1, progress=False)
 

@@ -62,7 +62,7 @@ BOMB = "a0: &a0 [x, x, x, x, x, x, x, x, x]\n" + "".join(
         ("learning_rate: 0,001", "learning_rate cannot be '0,001'"),
         ("learning_rate: .nan", "learning_rate"),
         ("gamma: 2\nepochs: 0", "(?s)epochs.*gamma|gamma.*epochs"),
-        ("algo: a2c", "'ppo', 'sac', 'dqn'"),
+        ("algo: a2c", "'ppo', 'sac', 'poca', 'dqn'"),
         ("algo: nrowan\nreward_bounds: [5, 1]", "lowest"),
         ("preset: exampels", "Did you mean 'examples'"),
         ("behaviors:\n\tBall: 1", "line 2.*tabs"),

@@ -39,6 +39,7 @@ SECTIONS = """\
 
 One value alone sets the first of these. In a file or in `train()`, give several as a mapping.
 As flags, repeat the name: `--curiosity 0.02 --curiosity gamma=0.9`.
+Each beats only the same key of a file or a resumed run. A path given to `gail` is its `demos`.
 [Harder games](features.md) is the guide.
 
 | of | setting | default | meaning |

@@ -14,6 +14,7 @@ from sparring.contract import Floats, Ints, NamedArrays, Outcomes
 from sparring.experience.buffer import DataInfo, DataType
 from sparring.experience.groups import Members, group_traces, mates_of
 from sparring.experience.traces import Traces
+from sparring.graph.values import Value
 
 _log = logging.getLogger("sparring")
 
@@ -45,6 +46,11 @@ class POCA(PPO):
         closed = np.full(len(new), self._noted)
         columns["Membership"][new] = np.array([groups, self._opened[outcomes.slots], closed]).T
         columns["RewardParts"][new] = shaped(np.array([outcomes.rewards - shared, shared])).T
+
+    def _critic_loss(self, *errors: Value) -> tuple[Value, dict[str, Value]]:
+        value_loss, baseline_loss = errors
+        metrics = {"value_loss": value_loss, "baseline_loss": baseline_loss}
+        return value_loss + 0.5 * baseline_loss, metrics
 
     def _traces(self, places: Ints) -> Traces:
         columns = self.buffer.columns

@@ -9,21 +9,33 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sparring.algorithms.base import Algorithm, Metrics, Update
+from sparring.algorithms.critic import Critic
 from sparring.algorithms.signals.base import RolloutSignals, Signal, reward_tag, value_tag
 from sparring.contract import Bools, Floats, Ints, NamedArrays, Observations
 from sparring.errors import DivergedError
 from sparring.experience.buffer import DataInfo, float_fields
-from sparring.experience.ledger import PREVIOUS, STEP
+from sparring.experience.ledger import STEP
 from sparring.experience.minibatches import Minibatches
 from sparring.experience.recorder import Recorder
 from sparring.experience.returns import generalised_advantages, standardised
-from sparring.experience.sequences import CarriedMemories, Sequences
+from sparring.experience.sequences import Sequences
 from sparring.experience.traces import Traces
 from sparring.graph.batch import Arrangement, Batch, observation_arrays
 from sparring.graph.design import EXTRINSIC
 from sparring.graph.steps import Means, Minimise, Optimiser, UpdateRule
-from sparring.graph.values import Variable, clip, exp, less, mean, minimum, relu, square, total
-from sparring.models.ppo_model import Estimates, PPOModel
+from sparring.graph.values import (
+    Value,
+    Variable,
+    clip,
+    exp,
+    less,
+    mean,
+    minimum,
+    relu,
+    square,
+    total,
+)
+from sparring.models.ppo_model import PPOModel
 from sparring.storage import State
 
 USEFUL_TRACE = 16
@@ -89,7 +101,8 @@ class PPO(Algorithm[PPOModel]):
         self._clip, self._value_weight, self._entropy_weight = Variable(), Variable(), Variable()
         self._arrangement = Arrangement(self._tasks, sequence_length)
         self._sequence_length = sequence_length
-        self._carried = CarriedMemories(model.critic_memory_size) if design.memory_size else None
+        self._remembers = design.memory_size > 0
+        self._critic = Critic(model, recorder)
         self._rollout_signals = RolloutSignals(signals)
         self.signal_rewards: Metrics = {}
         self._estimated = 0
@@ -109,25 +122,24 @@ class PPO(Algorithm[PPOModel]):
         ratio, advantage = exp(log_ratio), batch["Advantage"]
         clipped = clip(ratio, 1 - self._clip, 1 + self._clip)
         policy_loss = -mean(minimum(ratio * advantage, clipped * advantage))
-        value_loss, *baseline_loss = (
-            mean(square(estimate.values - batch["ValueTarget"]))
-            for estimate in self.model.critic(batch, inputs, policy)
-        )
+        estimates = self.model.critic(batch, inputs, policy)
+        errors = [mean(square(each.values - batch["ValueTarget"])) for each in estimates]
+        critic_loss, critic_metrics = self._critic_loss(*errors)
         entropy = policy.entropy(mean_of_continuous=ratio_each)
-        loss = policy_loss + self._value_weight * value_loss - self._entropy_weight * entropy
-        if baseline_loss:
-            loss = loss + 0.5 * self._value_weight * baseline_loss[0]
+        loss = policy_loss + self._value_weight * critic_loss - self._entropy_weight * entropy
 
         metrics = Means(
             loss=loss,
             policy_loss=policy_loss,
-            value_loss=value_loss,
+            **critic_metrics,
             entropy=entropy,
             approximate_kl=mean(relu(ratio - 1 - log_ratio)),
             clip_fraction=mean(less(self._clip, abs(ratio - 1))),
-            **dict(zip(["baseline_loss"], baseline_loss, strict=False)),
         )
         return Minimise(loss, self._optimiser, metrics)
+
+    def _critic_loss(self, *errors: Value) -> tuple[Value, dict[str, Value]]:
+        return errors[0], {"value_loss": errors[0]}
 
     def prepare_epochs(self, options: PPOOptions, batch_size: int, epochs: int) -> Update:
         """Every stored row once in each epoch."""
@@ -202,7 +214,7 @@ class PPO(Algorithm[PPOModel]):
         if options.normalize_advantages and len(places) > 1:
             advantages = standardised(advantages)
         log_probs, context, sequences = columns["ActionProb"][places], self._context(places), None
-        if self._carried:
+        if self._remembers:
             traces = Traces.of(self.recorder, places)
             sequences = Sequences(traces.within_rollout(traces.following), self._sequence_length)
             context |= sequences.columns
@@ -220,7 +232,7 @@ class PPO(Algorithm[PPOModel]):
 
     def _context(self, places: Ints) -> NamedArrays:
         """What the networks read beside each row's observation."""
-        names = ("Memory", "CriticMemory") if self._carried else ()
+        names = ("Memory", "CriticMemory") if self._remembers else ()
         return {name: self.buffer.columns[name][places] for name in names}
 
     def _start_log_probs(self, sequences: Sequences | None) -> Floats:
@@ -240,7 +252,7 @@ class PPO(Algorithm[PPOModel]):
             return self.buffer.places()
         traces = self._traces(places)
         self._warn_of_short_traces(rows, places[traces.ends])
-        values, baselines, _ = self._criticise(places, traces)
+        values, baselines, _ = self._critic.estimates(places, traces)
         successors = traces.within_rollout(traces.bootstraps)
         if options.time_horizon:
             successors[(columns["Trace"][places, STEP] + 1) % options.time_horizon == 0] = -1
@@ -262,32 +274,6 @@ class PPO(Algorithm[PPOModel]):
     def _traces(self, places: Ints) -> Traces:
         return Traces.of(self.recorder, places)
 
-    def _criticise(self, places: Ints, traces: Traces) -> Estimates:
-        """For every row of the traces. A critic with memory reads each episode from its start."""
-        recorder, columns, context = self.recorder, self.buffer.columns, traces.context
-        rows, everyone = len(places), np.concatenate([places, places[traces.ends]])
-        after = recorder.observations(places[traces.ends], after=True)
-        seen, order = Observations.join([recorder.observations(places), after]), None
-        if context:
-            context, order = (
-                context | {"Action": columns["Action"][everyone]},
-                np.arange(len(everyone)),
-            )
-        if not self._carried:
-            return self.model.estimates(seen, order, **context)
-        whole = Sequences(np.append(traces.following, np.full(len(traces.ends), -1)))
-        firsts = self._carried.after(columns["Trace"][everyone, PREVIOUS])
-        found = self.model.estimates(
-            seen, whole.order, **context, **whole.columns, CriticMemory=firsts
-        )
-        columns["CriticMemory"][places] = whole.memories_before(firsts, found.memories)[:rows]
-        numbers, open_rows = (
-            self.buffer.added - rows + traces.ends,
-            recorder.ledger.entries[:, PREVIOUS],
-        )
-        self._carried.add(numbers, found.memories[traces.ends], open_rows)
-        return found
-
     def _streams(
         self, places: Ints, traces: Traces, options: PPOOptions
     ) -> Iterator[tuple[Floats, float, Bools]]:
@@ -301,12 +287,14 @@ class PPO(Algorithm[PPOModel]):
                 yield given, signal.options.discount, traces.terminated & signal.stops_at_endings
 
     def state(self, **counts: object) -> State:
-        return super().state(**counts) | {"carried": self._carried and self._carried.state()}
+        return super().state(**counts) | {
+            "critic": self._critic.state() if self._remembers else None
+        }
 
     def load_state(self, state: State) -> None:
         super().load_state(state)
-        if self._carried:
-            self._carried.load_state(state["carried"])
+        if self._remembers:
+            self._critic.load_state(state["critic"])
 
     def _update_statistics(self) -> None:
         """Before the update, so that the weights are always trained under the saved statistics."""

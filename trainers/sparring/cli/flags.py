@@ -10,7 +10,8 @@ from sparring.settings.defaults import ALGORITHM_DEFAULTS
 from sparring.settings.sections import SECTIONS
 from sparring.settings.types import Group
 
-_LISTS = ("discrete", "reward_bounds", "entities", "goals")
+_LISTS = ("discrete", "reward_bounds")
+_NAMES = ("entities", "goals")
 
 
 def add_settings(
@@ -32,7 +33,7 @@ def add_settings(
                 }
             elif name in (*_LISTS, "game_args"):
                 options["nargs"] = "+"
-            elif name in SECTIONS:
+            elif name in (*SECTIONS, *_NAMES):
                 options["action"] = "append"
             elif name == "env_args":
                 options["nargs"] = argparse.REMAINDER
@@ -44,7 +45,7 @@ def add_settings(
 
 def given_settings(arguments: argparse.Namespace) -> dict[str, Any]:
     given = {k: v for k, v in vars(arguments).items() if k in Settings.model_fields}
-    for name in given.keys() & _LISTS:
+    for name in given.keys() & {*_LISTS, *_NAMES}:
         given[name] = " ".join(given[name])
     if "game_args" in given:
         given["game_args"] = dict(map(key_and_value, given["game_args"]))
@@ -87,6 +88,8 @@ def _parts(annotation: Any) -> list[Any]:
 def _placeholder(name: str, annotation: Any) -> str:
     if name == "game_args":
         return "NAME=VALUE"
+    if name in _NAMES:
+        return "KEY,KEY"
     if name in SECTIONS:
         return f"{'SOURCE' if name == 'imitate' else 'X'}|NAME=VALUE"
     parts = _parts(annotation)

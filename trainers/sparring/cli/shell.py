@@ -23,6 +23,8 @@ class Parser(argparse.ArgumentParser):
         flags = [flag for action in self._actions for flag in action.option_strings]
         unknown = message.partition("unrecognized arguments: ")[2].split()
         hint = suggestion(unknown[0].partition("=")[0], flags) if unknown else ""
+        if unknown and "=" in unknown[0] and not unknown[0].startswith("-"):
+            hint = " Repeat its flag for each NAME=VALUE, or put -- before a setting's name."
         say(f"Error: {message}.{hint or f' See {self.prog} --help.'}", to_stderr=True)
         self.exit(2)
 

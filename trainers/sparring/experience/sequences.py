@@ -42,30 +42,3 @@ def _along_traces(successors: Ints, firsts: Ints) -> tuple[Ints, Ints]:
             order[filled], steps[row] = row, step
             row, step, filled = successors[row], step + 1, filled + 1
     return order, steps
-
-
-class CarriedMemories:
-    """A critic's memory where an update cut an episode, by the number of its last row."""
-
-    def __init__(self, size: int) -> None:
-        self._rows: Ints = np.zeros(0, np.int64)
-        self._memories: Floats = np.zeros((0, size), np.float32)
-
-    def after(self, rows: Ints) -> Floats:
-        """Zeros for a row that is not known, such as -1."""
-        memories = np.zeros((len(rows), self._memories.shape[1]), np.float32)
-        known = np.isin(rows, self._rows)
-        memories[known] = self._memories[np.searchsorted(self._rows, rows[known])]
-        return memories
-
-    def add(self, rows: Ints, memories: Floats, wanted: Ints) -> None:
-        """`rows` rise, and are later than those before. Only the `wanted` of them all stay."""
-        rows, memories = np.concatenate([self._rows, rows]), np.vstack([self._memories, memories])
-        kept = np.isin(rows, wanted)
-        self._rows, self._memories = rows[kept], memories[kept]
-
-    def state(self) -> NamedArrays:
-        return {"rows": self._rows, "memories": self._memories}
-
-    def load_state(self, state: NamedArrays) -> None:
-        self._rows, self._memories = state["rows"], state["memories"]

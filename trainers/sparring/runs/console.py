@@ -155,7 +155,9 @@ class Compilations(event.Listener):  # type: ignore[misc]
 
     def on_start(self, _: Any) -> None:
         if not self.count:
-            _log.info("Compiling for this processor. This happens once, and takes up to a minute.")
+            _log.info(
+                "Compiling for this processor, once for each feature. It takes up to a minute."
+            )
         self.count += 1
 
     def on_end(self, _: Any) -> None:

@@ -59,6 +59,8 @@ class Policy:
         names = self.models if rows is None and behavior is None else [self.one_behavior(behavior)]
         if rows is not None:
             rows = require_numbers("rows", rows).ravel()
+            if rows.size and rows.dtype.kind == "f":
+                raise InputError("rows must be whole numbers, or flags of the type bool.")
             rows = np.flatnonzero(rows) if rows.dtype == bool else rows.astype(np.int64)
             if (rows < 0).any():
                 raise InputError(f"rows are counted from 0, so none can be {rows.min()}.")

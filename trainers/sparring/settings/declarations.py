@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field, JsonValue
 
-from sparring.settings.sections import GailSignal, Imitation, RndSignal, Signal, section_of
+from sparring.settings.sections import GailSignal, Imitation, RndSignal, Signal
 from sparring.settings.types import (
     Algorithm,
     Amount,
@@ -181,16 +181,12 @@ class MemorySettings(Group):
 class GuidanceSettings(Group):
     """More to learn from, for PPO, POCA and SAC"""
 
-    curiosity: Annotated[Signal | None, section_of(Signal)] = setting(
-        None, "The strength of a reward for surprising outcomes."
-    )
-    rnd: Annotated[RndSignal | None, section_of(RndSignal)] = setting(
-        None, "The strength of a reward for new observations."
-    )
-    gail: Annotated[GailSignal | None, section_of(GailSignal)] = setting(
+    curiosity: Signal | None = setting(None, "The strength of a reward for surprising outcomes.")
+    rnd: RndSignal | None = setting(None, "The strength of a reward for new observations.")
+    gail: GailSignal | None = setting(
         None, "The strength of a reward for playing as recordings do."
     )
-    imitate: Annotated[Imitation | None, section_of(Imitation)] = setting(
+    imitate: Imitation | None = setting(
         None, "Clone a .demo file, or a folder of them, and go on to learn from any reward."
     )
 

@@ -18,7 +18,7 @@ from sparring.settings.declarations import (
 )
 from sparring.settings.defaults import defaults_for
 from sparring.settings.presets import preset_settings
-from sparring.settings.sections import SECTIONS
+from sparring.settings.sections import SECTIONS, as_mapping, overlaid
 from sparring.settings.types import Group
 
 Layer: TypeAlias = Mapping[str, Any]
@@ -39,13 +39,18 @@ def resolve(layers: Sequence[Layer], saved: Layer | None = None, former: bool = 
     settings = _merge([saved or _preset(given), *chosen], former or bool(saved))
     if saved:
         _require_same_network(_merge([saved], True), settings)
-    algorithms = {each.algo for each in (settings, *settings.behaviors.values())}
+    everyone = settings, *settings.behaviors.values()
+    algorithms = {each.algo for each in everyone}
     used = _keys(RUN_GROUPS).union(*(_keys(ALGORITHM_GROUPS[algo]) for algo in algorithms))
     sections = [part for layer in given for part in (layer, *layer["behaviors"].values())]
     if idle := sorted({key for part in sections for key in part} - used - {"behaviors"}):
         _log.warning("%s does not use: %s.", " or ".join(sorted(algorithms)), ", ".join(idle))
+    usual = Settings.model_fields["sequence_length"].default
+    cut = any(each.sequence_length != usual for each in everyone)
+    if cut and not any(each.memory_size for each in everyone):
+        _log.warning("sequence_length has no effect without memory_size.")
     scaled = any("reward_scale" in part for part in sections)
-    if scaled and any(map(_undoes_reward_scale, (settings, *settings.behaviors.values()))):
+    if scaled and any(map(_undoes_reward_scale, everyone)):
         _log.warning("normalize_rewards undoes the size of reward_scale. Turn it off to use that.")
     return settings
 
@@ -87,7 +92,13 @@ def _without_nulls(layer: Layer) -> Layer:
         if not isinstance(section, Mapping | None):
             raise InputError(f"{where} must be a section of settings, not {section!r:.60}.")
         fields = Settings.model_fields
-        spelt = {str(key).replace("-", "_"): value for key, value in (section or {}).items()}
+        spelt: dict[str, Any] = {}
+        for key, value in (section or {}).items():
+            name, dot, inner = str(key).replace("-", "_").partition(".")
+            if name in SECTIONS:
+                spelt = overlaid(spelt, {name: as_mapping(name, {inner: value} if dot else value)})
+            else:
+                spelt[name + dot + inner] = value
         return {
             key: value
             for key, value in spelt.items()
@@ -127,10 +138,11 @@ def _merge(layers: Sequence[Layer], former: bool) -> Settings:
         name: {} for layer in layers for name in layer.get("behaviors", {})
     }
     for layer in layers:
-        top |= layer
+        top = overlaid(top, layer)
         shared = {key: layer[key] for key in layer if key in BehaviorSettings.model_fields}
         for name, section in sections.items():
-            section |= shared | layer.get("behaviors", {}).get(name, {})
+            own = layer.get("behaviors", {}).get(name, {})
+            sections[name] = overlaid(overlaid(section, shared), own)
     settings = _checked(Settings, top | {"behaviors": {}}, "", former)
     behaviors = {
         name: _checked(BehaviorSettings, section, f"behaviors.{name}.", former)
@@ -173,7 +185,7 @@ def _problem(kind: type[BehaviorSettings], prefix: str, details: Mapping[str, An
         return f"{prefix}{key} cannot be {details['input']!r:.60}: {reason}."
     if key in Settings.model_fields:
         return f"{prefix}{key} applies to the whole run. Move it to the top level."
-    if key == "trainer_type":
+    if key in ("trainer_type", "network_settings", "reward_signals", "behavioral_cloning"):
         return f"{prefix}{key} belongs to ML-Agents' config files. Give those to sparring-learn."
     return f"There is no setting '{prefix}{key:.60}'.{suggestion(key, kind.model_fields)}"
 

@@ -1,10 +1,11 @@
 """Settings that have settings of their own. One value alone stands for the first of them."""
 
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, TypeAlias
 
-from pydantic import AfterValidator, BeforeValidator
+from pydantic import AfterValidator
 
 from sparring.settings.types import Count, Encoder, Fraction, Group, Positive, Text, Whole, setting
 
@@ -17,7 +18,7 @@ Source: TypeAlias = Annotated[
 class Signal(Group):
     """curiosity, rnd and gail"""
 
-    strength: Positive = setting(1.0, "Multiplies its reward.")
+    strength: Positive = setting(1.0, "Multiplies its reward. 0 turns it off.")
     gamma: Fraction = setting(0.99, "Its own discount.")
     learning_rate: Positive = setting(3e-4, "Of its network; for rnd, 0.0001.")
     num_layers: Count = setting(2, "Its network's hidden layers.", 256)
@@ -64,20 +65,29 @@ SECTIONS: dict[str, type[Group]] = {
 }
 
 
-def section_of(kind: type[Group]) -> BeforeValidator:
-    """Also reads a list of NAME=VALUE, as flags give it. A strength of 0 turns a signal off."""
-    first = next(iter(kind.model_fields))
+def as_mapping(name: str, given: Any) -> dict[str, Any] | None:
+    """Also from a list of NAME=VALUE, as flags give it. A strength of 0 turns the setting off."""
 
     def pair(word: Any) -> tuple[str, Any]:
-        name, equals, value = str(word).partition("=")
-        name = name.strip().replace("-", "_")
-        return (name, value) if equals and name.isidentifier() else (first, word)
+        key, equals, value = str(word).partition("=")
+        if equals and key.strip().replace("-", "_").isidentifier():
+            return key.strip(), value
+        is_path = name == "gail" and not re.fullmatch(r"[-+\d.eE_ ]+", str(word))
+        return "demos" if is_path else first_key(name), word
 
-    def read(given: Any) -> Any:
-        if isinstance(given, Group | None):
-            return given
-        if not isinstance(given, Mapping):
-            given = dict(map(pair, given if isinstance(given, list | tuple) else [given]))
-        return None if str(given.get("strength")) in ("0", "0.0") else given
+    if given is None:
+        return None
+    if not isinstance(given, Mapping):
+        given = dict(map(pair, given if isinstance(given, list | tuple) else [given]))
+    keys = {str(key).replace("-", "_"): value for key, value in given.items()}
+    return None if str(keys.get("strength")) in ("0", "0.0") else keys
 
-    return BeforeValidator(read)
+
+def first_key(name: str) -> str:
+    return next(iter(SECTIONS[name].model_fields))
+
+
+def overlaid(below: Mapping[str, Any], above: Mapping[str, Any]) -> dict[str, Any]:
+    """These settings merge key by key, so that a flag for one key keeps a file's others."""
+    both = [name for name in SECTIONS if below.get(name) and above.get(name) is not None]
+    return {**below, **above, **{name: below[name] | above[name] for name in both}}

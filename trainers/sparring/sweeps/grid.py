@@ -14,6 +14,7 @@ from sparring.reports.saved import flattened, spelt
 from sparring.runs.games import game_name
 from sparring.settings.config_file import parse_yaml
 from sparring.settings.resolving import Layer, as_layer, last_given, resolve
+from sparring.settings.sections import SECTIONS, first_key
 
 Grid: TypeAlias = Mapping[str, Sequence[Any]]
 
@@ -92,6 +93,11 @@ def _combination(layers: Sequence[Layer], point: dict[str, Any], former: bool) -
     known = flattened(settings) | settings
     for section in settings.get("behaviors", {}).values():
         known = section | known
+    for name in SECTIONS:
+        if isinstance(point.get(name), str) and "=" not in point[name] and known.get(name):
+            known[name] = known[name][first_key(name)]
+        elif not known.get(name):  # Its strength was 0.
+            known |= {key: 0 for key in point if key == f"{name}.strength"}
     known["game"] = game  # As it was typed, since a whole path makes a poor name.
     return Combination({key: known[key] for key in point if key in known}, settings)
 

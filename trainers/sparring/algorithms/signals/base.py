@@ -6,10 +6,9 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from sparring import storage
 from sparring.contract import Floats, NamedArrays
 from sparring.engines.selection import EngineChoice, build_engine
-from sparring.errors import DivergedError
+from sparring.errors import DivergedError, InputError
 from sparring.experience.minibatches import Minibatches
 from sparring.experience.replay import transition_batch
 from sparring.graph.batch import Arrangement, Batch, float_columns
@@ -99,7 +98,13 @@ class Signal(ABC):
         }
 
     def load_state(self, state: State) -> None:
-        storage.check_arrays(state["parameters"], self.weights.read(), f"{self.name} parameters")
+        saved = {name: array.shape for name, array in state["parameters"].items()}
+        shapes = {name: array.shape for name, array in self.weights.read().items()}
+        if saved != shapes or bool(state["normaliser"]) != bool(self.normaliser):
+            raise InputError(
+                f"A resume cannot change the network of {self.name}, or what it reads. Only its "
+                "strength, gamma and learning_rate may change."
+            )
         self.weights.write(state["parameters"])
         self.optimiser.load_state(state["optimiser"])
         if self.normaliser:
