@@ -20,7 +20,7 @@ SAC |= {"initial_temperature": 0.1}
 def with_and_without(tmp_path):
     def policies(game, feature, **settings):
         return [
-            train(game, out=tmp_path / name, progress=False, **settings | changes)
+            train(game, out=tmp_path / name, progress=False, force=True, **settings | changes)
             for name, changes in (("with", feature), ("without", {}))
         ]
 
@@ -64,9 +64,15 @@ def test_poca_credits_a_sacrifice(with_and_without, agents):
 
 @pytest.mark.parametrize("signal", ["curiosity", "rnd"])
 def test_an_intrinsic_reward_finds_what_chance_never_does(with_and_without, signal):
-    feature = {signal: {"strength": 0.1, "hidden_size": 32}}
-    policies = with_and_without(Lock, feature, steps=30_000, **PPO)
-    assert [exported_score(each, Lock(), 1) for each in policies] == [1, 0]
+    """About five seeds in six open the lock, whose code is one of five million."""
+    feature, opened = {signal: {"strength": 0.1, "hidden_size": 32}}, 0
+    for seed in range(5):
+        settings = PPO | {"steps": 30_000, "entropy_weight": 0.01, "seed": seed}
+        curious, plain = with_and_without(Lock, feature, **settings)
+        assert not exported_score(plain, Lock(), 1)
+        if (opened := opened + exported_score(curious, Lock(), 1)) == 2:
+            break
+    assert opened == 2
 
 
 @pytest.mark.parametrize(("settings", "continuous"), [({}, True), ({}, False), (SAC, True)])
@@ -80,7 +86,7 @@ def test_cloning_needs_no_reward(with_and_without, tmp_path, settings, continuou
 
 def test_a_clone_with_memory_learns_to_recall(with_and_without, tmp_path):
     game = partial(Cue, paid=False)
-    imitate = {"demos": record_expert(tmp_path / "expert.demo", game(), 40), "warmup": 400}
+    imitate = {"demos": record_expert(tmp_path / "expert.demo", game(), 40), "warmup": 1200}
     settings = PPO | {"imitate": imitate, "steps": 1}
     remembering, forgetting = with_and_without(game, {"memory_size": 16}, **settings)
     assert exported_score(remembering, game()) > 0.9
