@@ -55,7 +55,7 @@ def test_a_rows_outputs_do_not_depend_on_its_neighbours(label):
 def test_a_huge_batch_needs_little_memory_but_its_outputs():
     network = NETWORKS["discrete"]
     model, seen = make_model("compiled", network), random_rows(network, 100_000).seen
-    last = model.values(seen.take(slice(-1, None)))
+    last = model.values(seen.take(slice(-5000, None)))[-1]  # Its batch grows to a limit.
     tracemalloc.start()
     values = model.values(seen)
     peak = tracemalloc.get_traced_memory()[1]

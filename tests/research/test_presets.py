@@ -19,6 +19,8 @@ USES = [
 # Each of these is off, or changes no result, unless it is asked for.
 NEEDLESS = {"algo", "engine", "device", "encoder", "reward_scale", "clip_rewards", "schedule_steps"}
 NEEDLESS |= {"collect_episodes", "max_steps", "summary_every", "init_from", "priority_correction"}
+NEEDLESS |= {"mlagents_encoders", "entities", "goals", "goal_conditioning", "memory_size"}
+NEEDLESS |= {"sequence_length", "curiosity", "rnd", "gail", "imitate"}
 
 
 @pytest.mark.parametrize(("preset", "game", "algo"), USES)

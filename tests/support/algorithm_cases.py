@@ -5,6 +5,7 @@ import numpy as np
 from sparring import DQLModel, PPOModel, SACModel
 from sparring.algorithms.dqn import DQN, DQNOptions
 from sparring.algorithms.off_policy import Transitions
+from sparring.algorithms.poca import POCA
 from sparring.algorithms.ppo import PPO, PPOOptions, Rollout
 from sparring.algorithms.sac import SAC, SACOptions
 from sparring.experience.replay import Replay
@@ -46,7 +47,7 @@ def make_algorithm(engine, network, rule=ADAM, device="cpu"):
 
 def algorithm_for(model, target, rule=ADAM):
     if model.architecture.kind == "policy":
-        return PPO(model, rule, 1, seed=0)
+        return (POCA if model.architecture.group_critic else PPO)(model, rule, 1, seed=0)
     if model.architecture.kind == "q":
         algorithm = DQN(model, target, rule, Replay(model.spec, 1), seed=0)
         algorithm.training_count = 1  # At 0 the target may take the model's weights.

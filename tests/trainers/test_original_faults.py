@@ -179,12 +179,12 @@ def test_ppo_loses_no_row_when_its_buffer_overflows():
 
 def test_the_critic_runs_in_one_pass_for_all_actors(monkeypatch):
     trainer = ppo()
-    calls = spy(monkeypatch, trainer.model, "values")
+    calls = spy(monkeypatch, trainer.model, "estimates")
     play(trainer, Script(length=99), 2)
     assert not calls
     trainer.train_all_data(6, 1)
-    # The last states, the rollout, and the bootstrap.
-    assert [len(seen.vectors) for (seen,) in calls] == [ACTORS, 2 * ACTORS, ACTORS]
+    # The last states; then the rollout with its bootstrap.
+    assert [len(seen.vectors) for seen, *_ in calls] == [ACTORS, 3 * ACTORS]
 
 
 def test_dql_learns_from_the_true_next_state_at_a_horizon_cut_and_at_the_write_head():

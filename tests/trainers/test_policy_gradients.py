@@ -84,7 +84,7 @@ def test_an_update_sees_standardised_inputs_advantages_and_targets(monkeypatch):
     importance = np.exp(batch.log_probs - rows["ActionProb"])
     for found, name in [
         (batch.advantages[:, None] / importance, "Advantage"),
-        (batch.value_targets[:, None], "TargetValue"),
+        (batch.value_targets, "TargetValue"),
     ]:
         expected = (rows[name] - rows[name].mean(0)) / rows[name].std(0)
         np.testing.assert_allclose(found, expected, atol=1e-4)

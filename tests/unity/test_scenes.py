@@ -25,7 +25,7 @@ def conform(folder, scene, ticks, **options):
     return environment, episodes
 
 
-def test_two_behaviours_in_two_players(tmp_path, caplog):
+def test_two_behaviours_in_two_players(tmp_path):
     environment, episodes = conform(tmp_path, "mixed --late 9 --groups", 60, num_envs=2)
     assert environment.specs == {
         "Sorter": Spec((Sensor((4,)), Sensor((0,)), Sensor((2, 3))), (4, 3), span=3),
@@ -34,7 +34,6 @@ def test_two_behaviours_in_two_players(tmp_path, caplog):
     endings = {(episode.behavior, episode.ending) for episode in episodes if episode.ending}
     assert endings == {("Sorter", TERMINATED), ("Steerer", TRUNCATED)}
     assert any(episode.ending and not episode.actions for episode in read_episodes(tmp_path))
-    assert caplog.text.count("group rewards") == 1
     assert all(noted(events, "dismissed") for events in read_records(tmp_path).values())
 
 

@@ -39,6 +39,11 @@ def test_poca_learns_from_a_groups_reward(tmp_path):
     assert choices.ravel().tolist() == [0, 1]
 
 
+def test_ppo_says_once_that_it_gives_no_team_credit(tmp_path, caplog):
+    learn(tmp_path, villager(max_steps=100), VILLAGE)
+    assert caplog.text.count("gets group rewards") == 1
+
+
 def test_a_recording_is_checked_before_the_game_and_then_imitated(tmp_path, capsys):
     path = tmp_path / "Expert.demo"
     config = villager(

@@ -89,6 +89,7 @@ class Recorder:
         copies = (
             copying(table, slots, decisions.arrays[name], decisions.order, count)
             for name, table in self.held.items()
+            if table.size
         )
         return in_order([self.ledger.opening(decisions), *copies])
 

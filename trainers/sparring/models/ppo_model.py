@@ -158,8 +158,10 @@ class PPOModel(Model):
         """In the units of the rewards."""
         found, streams = self.compute(_estimates, seen, context, order), self._streams
         (shift, spread), count = self._value_units(), found.shape[1] - self.critic_memory_size
-        values, baselines = (found[:, :streams], found[:, count - streams : count])
-        return Estimates(values * spread + shift, baselines * spread + shift, found[:, count:])
+        for start in range(0, count, streams):
+            found[:, start : start + streams] *= spread
+            found[:, start : start + streams] += shift
+        return Estimates(found[:, :streams], found[:, count - streams : count], found[:, count:])
 
     def update_value_statistics(self, returns: Floats) -> None:
         """The critic's estimates move with the units, which lets it keep up with rising returns."""
