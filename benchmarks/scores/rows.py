@@ -130,7 +130,7 @@ _GYMNASIUM_STEPS = {
     },
     # Its epsilon falls over a tenth of the run.
     "DQN": dict.fromkeys(("CartPole-v1", "Acrobot-v1", "LunarLander-v3"), 100_000),
-    "SAC": {"Pendulum-v1": 4500},
+    "SAC": {"Pendulum-v1": 3600},
 }
 
 ROWS = {
