@@ -1,6 +1,6 @@
 """`mlagents-learn` 1.1.0, mended only so far as to load beside today's libraries.
 
-Nothing here is on its training path. It is also held to one thread, and to loopback.
+Nothing here changes what it computes. It is also held to one thread, and to loopback.
 """
 
 import json
@@ -30,6 +30,11 @@ def loopback_server(make_server, *arguments, **keywords):
     return server
 
 
+def with_scalar_bootstrap(lambda_return, value_next, **others):
+    """NumPy no longer takes an array of one number for that number."""
+    return lambda_return(value_next=np.squeeze(value_next), **others)
+
+
 # At import, so that these also hold in the worker process that it starts.
 load_old_protobuf_files()
 grpc.server = partial(loopback_server, grpc.server)
@@ -42,6 +47,8 @@ sys.modules["pkg_resources"] = SimpleNamespace(
 
 if __name__ == "__main__":
     from mlagents.trainers.learn import main
+    from mlagents.trainers.poca import trainer as poca
 
+    poca.lambda_return = partial(with_scalar_bootstrap, poca.lambda_return)
     torch.set_num_threads(1)
     main()
