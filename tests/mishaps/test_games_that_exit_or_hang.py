@@ -1,10 +1,12 @@
 """However a game exits or hangs, the user is told, the command fails and Ctrl-C works."""
 
+import json
 import logging
 import os
 import subprocess
 import sys
 import threading
+import time
 from pathlib import Path
 
 import psutil
@@ -162,6 +164,17 @@ def test_a_hung_worker_and_what_it_started_die_with_a_killed_trainer(tmp_path):
         wait_until(lambda: noted_processes(tmp_path) or process.poll() is not None, 200)
     assert len(noted_processes(tmp_path)) == 2
     assert_all_end(noted_processes(tmp_path))
+
+
+def test_a_step_that_ctrl_c_ends_counts_as_the_games_time(tmp_path):
+    class Hanging(Corridor):
+        def step(self, action):
+            time.sleep(0.2)
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        train(Hanging, out=tmp_path, progress=False)
+    assert json.loads((tmp_path / "result.json").read_bytes())["game_seconds"] > 0.1
 
 
 def test_training_leaves_no_thread_or_hook_behind(tmp_path):

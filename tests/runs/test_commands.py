@@ -177,6 +177,12 @@ def test_a_file_may_be_named_without_its_ending(tmp_path, monkeypatch):
     assert [game_name(name) for name in ("pong", "Own-v0", "")] == ["pong", "Own-v0", ""]
 
 
+def test_a_short_resume_of_a_trained_run_is_not_called_untrained(run, capsys):
+    assert main(["train", CORRIDOR, "--out", str(run), "--steps", "70", "--buffer-size", "64"]) == 0
+    assert main(["train", "--resume", str(run), "--steps", "80"]) == 0
+    assert "too few steps" not in capsys.readouterr().out
+
+
 def test_the_last_lines_say_what_to_do_next(run, capsys):
     fault = ["--game-args", "fault=raise", "fault_at=30"]
     for arguments, code, advice in (

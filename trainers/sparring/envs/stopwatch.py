@@ -13,9 +13,10 @@ class Stopwatch(Wrapper):
 
     def step(self, actions: Mapping[str, Floats]) -> Tick:
         started = perf_counter()
-        tick = self.environment.step(actions)
-        self.seconds += perf_counter() - started
-        return tick
+        try:
+            return self.environment.step(actions)
+        finally:  # A step that hangs until Ctrl-C is the game's time too.
+            self.seconds += perf_counter() - started
 
 
 def stopwatch_in(environment: Environment) -> Stopwatch | None:

@@ -97,7 +97,7 @@ class Console(Extension):
         )
         if result.ending != "target" and result.ending != "steps":
             say("Go on with the same command and --resume, or in Python resume=True.")
-        elif not any(each.updating_seconds for each in self._loop.learners.values()):
+        elif not result.updating_seconds:
             say("That was too few steps for an update. Give more with --steps.")
 
     def close(self) -> None:

@@ -185,7 +185,7 @@ class Loop:
                 tick = environment.step(actions)
             finally:
                 interrupts.at_once = False
-            spent["game"] += stopwatch.seconds
+                spent["game"] += stopwatch.seconds
             if (now := perf_counter()) >= next_heartbeat:
                 next_heartbeat = now + _HEARTBEAT_SECONDS
                 self._heartbeat()
