@@ -29,6 +29,7 @@ def exit_after(cases, runtime, folder):
         ("dotnet", "UpdatesWhileCompiling", "Disposes", 0),
         ("dotnet", "UpdatesWithTorch", "", 0),
         ("dotnet", "TrainsOnAnotherThread", "CallsExit", 7),
+        ("dotnet", "TrainsWithTorch UpdatesInPython", "CallsExit", 7),
         ("mono", "UpdatesInPython", "CallsExitOnAnotherThread", 7),
         ("mono", "UpdatesWithTorch", "Disposes", 0),
         ("mono", "UnloadsADomainInMidUpdate UpdatesInPython", "", 0),

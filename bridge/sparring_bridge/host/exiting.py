@@ -16,14 +16,27 @@ def _leave_if_busy(status: int) -> None:
         os._exit(status)
 
 
+def _terminate_if_busy(status: int, calls: int) -> None:
+    if sys.platform == "win32" and (calls or len(sys._current_frames()) > 1):
+        ctypes.PyDLL("ucrtbase").fflush(None)
+        this_process = ctypes.c_void_p(-1)
+        ctypes.PyDLL("kernel32").TerminateProcess(this_process, status)  # `_exit` runs destructors.
+
+
 _HANDLER = ctypes.CFUNCTYPE(None, ctypes.c_int)(_leave_if_busy)
+_WINDOWS_HANDLER = ctypes.CFUNCTYPE(None, ctypes.c_int, ctypes.c_int)(_terminate_if_busy)
+
+
+def windows_handler() -> int | None:
+    """Its address, for WindowsExit.cs."""
+    return ctypes.cast(_WINDOWS_HANDLER, ctypes.c_void_p).value
 
 
 def prepare_exit(status: int) -> None:
     """Call this as late as can be: `exit` runs the newest of its handlers first."""
     # pythonnet ends with some 80 full collections, which take many seconds once torch is loaded.
     gc.freeze()
-    if sys.platform == "win32":  # It ends the other threads before it runs a library's destructors.
+    if sys.platform == "win32":  # There .NET does not call `exit`.
         return
     libc = ctypes.CDLL(None)
     at_exit = libc["__cxa_atexit"]

@@ -16,6 +16,13 @@ internal static class Exits
 
     public static void UpdatesBriefly() => Update("compiled", 1);
 
+    // Once torch has trained, its destructors take the GIL.
+    public static void TrainsWithTorch()
+    {
+        Collect("torch");
+        trainer.TrainRandomBatch(8);
+    }
+
     // Like the first update on a machine, whatever numba's cache holds.
     public static void UpdatesWhileCompiling() => UpdateBy("import numba\nwhile True: numba.njit(lambda x: x + 1)(1)");
 

@@ -22,6 +22,8 @@ namespace Sparring
         private static string chosenBy;
         private static string executable;
 
+        private static bool IsWindows => Path.DirectorySeparatorChar == '\\';
+
         private static bool IsRunning => engine != null && (bool)Invoke(engine, "get_IsInitialized");
 
         /// <summary>Starts Python, once. It cannot be started again, so it is never shut down.</summary>
@@ -71,7 +73,7 @@ namespace Sparring
             }
 
             // Windows would seek the library's own dependencies on PATH, and not beside it.
-            if (Path.DirectorySeparatorChar == '\\') LoadLibraryExW(python.SharedLibrary, IntPtr.Zero, SearchBesideTheLibrary);
+            if (IsWindows) LoadLibraryExW(python.SharedLibrary, IntPtr.Zero, SearchBesideTheLibrary);
 
             // These must run before pythonnet's own handlers, which it subscribes as it starts.
             AppDomain.CurrentDomain.ProcessExit += BeforeExit;
@@ -100,6 +102,7 @@ namespace Sparring
                 Environment.SetEnvironmentVariable("PYTHONNET_PYEXE", null);
             }
             Evaluate(Exiting); // Its file may be gone by the time it is needed.
+            if (IsWindows) WindowsExit.Guard(new IntPtr(long.Parse(Evaluate($"{Exiting}.windows_handler()"))));
         }
 
         private static void BeforeExit(object sender, EventArgs arguments)

@@ -46,7 +46,15 @@ namespace Sparring
                 if (pin.IsAllocated) pin.Free();
                 pin = GCHandle.Alloc(bytes, GCHandleType.Pinned);
             }
-            return function(pin.AddrOfPinnedObject() + Message.Start, bytes.Length - Message.Start, length);
+            WindowsExit.BeginCall();
+            try
+            {
+                return function(pin.AddrOfPinnedObject() + Message.Start, bytes.Length - Message.Start, length);
+            }
+            finally
+            {
+                WindowsExit.EndCall();
+            }
         }
     }
 }

@@ -1,0 +1,42 @@
+using System;
+using System.Reflection;
+using System.Runtime.InteropServices;
+using System.Threading;
+
+namespace Sparring
+{
+    /// <summary>
+    /// Windows ends the other threads, and then runs each library's destructors. Torch's take the GIL, and would wait
+    /// for ever if a dead thread had it. So after the last ProcessExit handler, a busy Python ends the process at once.
+    /// </summary>
+    internal static class WindowsExit
+    {
+        [UnmanagedFunctionPointer(CallingConvention.Cdecl)]
+        private delegate void Leave(int status, int calls);
+
+        private const int Ended = int.MinValue / 2;
+        private static int calls;
+        private static Leave leaveIfBusy;
+
+        public static void Guard(IntPtr function)
+        {
+            leaveIfBusy = Marshal.GetDelegateForFunctionPointer<Leave>(function);
+            // .NET raises Unloading just before ProcessExit, so a handler that is added then comes last.
+            Type context = Type.GetType("System.Runtime.Loader.AssemblyLoadContext, System.Runtime.Loader");
+            if (context == null) return;
+            EventInfo unloading = context.GetEvent("Unloading");
+            Delegate handler = Delegate.CreateDelegate(unloading.EventHandlerType, new Action<object>(SubscribeLast).Method);
+            unloading.AddEventHandler(context.GetProperty("Default").GetValue(null), handler);
+        }
+
+        public static void BeginCall()
+        {
+            if (Interlocked.Increment(ref calls) < 0) Thread.Sleep(Timeout.Infinite);
+        }
+
+        public static void EndCall() => Interlocked.Decrement(ref calls);
+
+        private static void SubscribeLast(object context) =>
+            AppDomain.CurrentDomain.ProcessExit += (sender, arguments) => leaveIfBusy(Environment.ExitCode, Interlocked.Exchange(ref calls, Ended));
+    }
+}
