@@ -99,7 +99,7 @@ def test_narrower_registers_give_the_same_answers(processor, lanes):
 
 
 FIRST_CALL = """
-import json
+import json, sys
 import numpy as np
 from numba.core import event
 from sparring.graph.values import relu
@@ -107,7 +107,8 @@ from support.engine_cases import compute
 
 with event.install_recorder("numba:compile") as compilations:
     result = compute("compiled", relu, np.float32([[-2, 3]]))
-print(json.dumps([bool(compilations.buffer), result.tolist()]))
+loaded_compiler = "numba.np.arraymath" in sys.modules
+print(json.dumps([bool(compilations.buffer) or loaded_compiler, result.tolist()]))
 """
 
 

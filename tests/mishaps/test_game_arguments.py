@@ -35,7 +35,7 @@ def run(tmp_path):
     [
         ("length=4", {"length": 4, "pay": 3}),
         ("length=4 --game-args pay=2", {"length": 4, "pay": 2}),
-        ("pay=unset fault=null", {"length": 8, "fault": None}),
+        ("pay=__unset__ fault=null", {"length": 8, "fault": None}),
     ],
 )
 def test_a_flag_keeps_the_files_other_arguments(words, wanted, config, tmp_path):
@@ -53,9 +53,9 @@ def test_a_resume_keeps_the_runs_other_arguments(run):
 
 def test_another_game_refuses_an_argument_that_it_lacks_and_says_how_to_remove_it(config, tmp_path):
     small = {"config": config, "out": tmp_path / "run", "steps": 20, "progress": False}
-    with pytest.raises(SparringError, match="length=unset"):
+    with pytest.raises(SparringError, match="length=__unset__"):
         train("support.sweep_games:Steady", **small)
-    train("support.sweep_games:Steady", game_args={"length": "unset"}, **small)
+    train("support.sweep_games:Steady", game_args={"length": "__unset__"}, **small)
     assert stored(tmp_path / "run") == {"pay": 3}
 
 
@@ -65,4 +65,4 @@ def test_an_evaluation_can_go_back_to_the_games_default(run, capsys):
         assert main(["evaluate", str(run), "--episodes", "1", "--json", "--game-args", *words]) == 0
         return json.loads(capsys.readouterr().out)["mean_length"]
 
-    assert (length("pay=2"), length("length=unset")) == (8, 10)
+    assert (length("pay=2"), length("length=__unset__")) == (8, 10)

@@ -6,12 +6,16 @@ numba's own raises at a short file or a full disk, and would run garbled machine
 import hashlib
 import logging
 import pickle
+import sys
 from collections.abc import Callable
+from contextlib import suppress
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
 from numba.core import caching
+from numba.core.runtime import rtsys
 
 _log = logging.getLogger(__name__)
 _DIGEST_BYTES = hashlib.sha256().digest_size
@@ -45,6 +49,21 @@ def _try_writing(folder: str, content: bytes) -> None:
         trial.write_bytes(content)
     finally:
         trial.unlink(missing_ok=True)
+
+
+def _skip_blas_probe() -> None:
+    """Numba imports `scipy.linalg` just to see if it is there, which costs each process 0.3 s.
+
+    The answer only picks the loop inside `np.convolve` and `np.correlate`. Compiled code that
+    calls BLAS still imports it.
+    """
+    if "scipy.linalg" not in sys.modules:
+        sys.modules["scipy.linalg"] = None  # type: ignore[assignment]
+        try:
+            with suppress(ImportError):  # Another numba may keep its probe elsewhere.
+                import_module("numba.np.arraymath")
+        finally:
+            del sys.modules["scipy.linalg"]
 
 
 class _Warning:
@@ -123,6 +142,14 @@ class _Cache(caching.FunctionCache):  # type: ignore[misc]
         super().__init__(function)
         stamp = self._impl.locator.get_source_stamp()
         self._cache_file = _CheckedFiles(self.cache_path, self._impl.filename_base, stamp)
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        """Numba's own first imports all that it could compile, which takes longer than loading."""
+        rtsys.initialize(context)
+        compiled = self._load_overload(signature, context)
+        if compiled is None:
+            _skip_blas_probe()
+        return compiled
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
         try:

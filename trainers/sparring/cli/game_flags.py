@@ -19,7 +19,7 @@ def add_game_flags(parser: argparse.ArgumentParser) -> None:
         nargs="+",
         action="extend",
         metavar="NAME=VALUE",
-        help="laid over the run's own game_args, and over its lesson; NAME=unset removes one",
+        help="laid over the run's own game_args, and over its lesson; NAME=__unset__ removes one",
     )
 
 

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 
-from sparring.cli.shell import Parser, guarded
+from sparring.cli.shell import Parser, collect_less_often, guarded
 from sparring.runs.plugins import Command, plugins
 
 _SUMMARIES = {
@@ -29,6 +29,8 @@ def all_commands() -> dict[str, Command]:
 
 def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
+    if argv is None:
+        collect_less_often()
     parser = Parser(prog="sparring", description="Train agents for games with many actors.")
     parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
     commands = parser.add_subparsers(dest="command", metavar="COMMAND")

@@ -32,6 +32,11 @@ class Parser(argparse.ArgumentParser):
         self.exit(2)
 
 
+def collect_less_often() -> None:
+    """For a process of our own. Imports make some 200,000 objects that are never garbage."""
+    gc.set_threshold(20_000)
+
+
 def guarded(command: Callable[[], int], whole_process: bool = False) -> int:
     """SPARRING_DEBUG=1 shows the traceback behind a short message."""
     for stream in (sys.stdout, sys.stderr):

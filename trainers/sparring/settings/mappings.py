@@ -6,8 +6,8 @@ from typing import Any
 from sparring.errors import suggestion
 
 MAPPINGS = ("game_args", "test_game_args", "environment_parameters")
-UNSET = "unset"
-"""The value that removes a name. None cannot serve, since a Python game may take it."""
+UNSET = "__unset__"
+"""The value that removes a name. A game may take None, or any ordinary word, as a value."""
 
 _RIVALS = {"game_args": "environment_parameters", "environment_parameters": "game_args"}
 """Both set the game's arguments, so a name can be in only one."""

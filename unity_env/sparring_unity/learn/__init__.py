@@ -4,9 +4,11 @@ from collections.abc import Sequence
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    from sparring.cli.shell import guarded
+    from sparring.cli.shell import collect_less_often, guarded
     from sparring_unity.learn.flags import parse_flags
 
+    if argv is None:
+        collect_less_often()
     flags = parse_flags(argv)
 
     def command() -> int:
