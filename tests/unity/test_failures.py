@@ -20,7 +20,7 @@ from sparring_unity.options import UnityOptions
 from sparring_unity.process import find_player
 from sparring_unity.server import PortBusyError, Server
 from support.conformance import CANCELLED, Referee, check_conformance, play
-from support.processes import WINDOWS, assert_all_end, in_a_terminal, is_running, stop
+from support.processes import WINDOWS, assert_all_end, in_a_terminal, is_running, stop, wait_until
 from support.unity import (
     editor,
     free_port,
@@ -223,7 +223,11 @@ def test_stop_ends_the_run_and_frees_the_editor(tmp_path):
         assert process.wait(60) == 0  # Before the trainer has saved and closed.
 
 
-def test_an_editor_that_crashes_can_play_again():
+def test_an_editor_that_crashes_can_play_again(monkeypatch):
+    calls, exchange = [], Server._exchange
+    monkeypatch.setattr(
+        Server, "_exchange", lambda *given: calls.append(given[-1]) or exchange(*given)
+    )
     port = free_port()
     with open_editor(port) as environment:
         with editor(port, "--scene", "corridor", "--fault", "die", "--after", 1) as first:
@@ -235,8 +239,9 @@ def test_an_editor_that_crashes_can_play_again():
             step.join(60)
             assert len(referee.tick["Runner"].cancelled) == 8
             referee.step()
+        # An Editor that goes after its answer would look paused, and be waited for.
+        wait_until(lambda: not calls[-1].is_active())
         with pytest.raises(GameClosedError):
-            time.sleep(0.5)  # gRPC notices the closed connection on a thread of its own.
             referee.step()
 
 
