@@ -1,6 +1,7 @@
 """C# games with the seven methods, run in this process with one call into C# a tick."""
 
 import importlib
+import logging
 import math
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -22,6 +23,7 @@ from sparring.contract import (
     Tick,
     Traits,
 )
+from sparring.cores import most_threads
 from sparring.envs.class_shapes import class_sensors
 from sparring.envs.near_misses import Declared, near_misses, signatures
 from sparring.envs.options import GameOptions
@@ -45,6 +47,7 @@ PATIENCE_SECONDS = 10.0
 """How long `IsResolved` may stay false after a step."""
 
 _LARGEST_INT = 2**31 - 1
+_log = logging.getLogger("sparring")
 
 
 def open_csharp_game(game: str, options: GameOptions) -> Environment:
@@ -146,7 +149,9 @@ class CSharpGame(Environment):
             if rows * (spec.vector_size + spec.mask_size + spec.action_size) > MOST_VALUES:
                 raise InputError(f"{rows} actors of {copies.Name} are too many. Lower --num-envs.")
             each.UseActions(spec.continuous, list(spec.branches))
-        copies.Allocate(min(options.max_step_horizon, _LARGEST_INT))
+        copies.Allocate(
+            min(options.max_step_horizon, _LARGEST_INT), options.threads or most_threads()
+        )
         copies.PatienceSeconds = PATIENCE_SECONDS
         self._behaviors = {
             each.Name: SharedRows(
@@ -158,7 +163,7 @@ class CSharpGame(Environment):
         # The counts seldom change, so the same few ticks are handed out again and again.
         self._views = lru_cache(maxsize=1024)(partial(_first_rows, self._behaviors))
         self._actions: dict[str, Floats] | None = None
-        self._closed = False
+        self._closed = self._obstacle_told = False
 
     def reset(self, seed: int) -> Tick:
         if self._closed:
@@ -196,6 +201,13 @@ class CSharpGame(Environment):
             return self._behaviors[behavior].scripted_actions(slots)
 
     def take_statistics(self) -> dict[str, float]:
+        if not self._obstacle_told and (obstacle := self._copies.ObstacleToThreads):
+            self._obstacle_told = True
+            _log.info(
+                "The copies of %s are stepped on one thread, since they may share %s. "
+                "--workers uses more cores all the same.",
+                *(self._name, obstacle),
+            )
         taken = self._copies.TakeStatistics()
         return Means({each.Key: (each.Value[0], int(each.Value[1])) for each in taken})
 

@@ -1,9 +1,14 @@
 """A tick is two compiled calls, and a round of off-policy updates is one."""
 
+import copy
+
 import numpy as np
 import pytest
 
 from sparring import LearnerDefs, train
+from sparring.contract import Observations, Requests
+from sparring.errors import GameError
+from sparring.models.actor import Actor
 from sparring.native import mailbox, tasks
 from support.run_games import Corridor
 from support.trainers import Script, dql, play, q_model, sac, sac_model, same_weights
@@ -17,6 +22,7 @@ def calls(monkeypatch):
         (tasks, "_runner"),
         (mailbox, "requests_entry"),
         (mailbox, "outcomes_entry"),
+        (mailbox, "repeating_entry"),
     ):
         entry = getattr(module, name)
         monkeypatch.setattr(module, name, lambda e=entry, n=name: names.append(n) or e())
@@ -28,7 +34,20 @@ def test_a_run_makes_two_calls_a_tick_and_one_a_round(algo, calls, tmp_path):
     pace = {"warmup": 10, "train_every": 5, "gradient_steps": 10, "reward_scale": -1}
     train(Corridor, algo=algo, steps=100, out=tmp_path, progress=False, **pace)
     counts = dict(zip(*np.unique(calls, return_counts=True), strict=True))
-    assert counts == {"requests_entry": 100, "outcomes_entry": 100, "_runner": 18}
+    # The game has one block of requests. Its outcomes come in another where an episode ends.
+    new_blocks = {"requests_entry": 1, "outcomes_entry": 20}
+    assert counts == new_blocks | {"repeating_entry": 179, "_runner": 18}
+
+
+def test_a_copied_actor_reads_its_own_copy_of_a_block():
+    model = q_model()
+    actor, requests = Actor(model), Requests.of(Observations.blank(model.spec, 4))
+    actor.act(requests)
+    twin, own = copy.deepcopy((actor, requests))
+    requests.observations.vectors[:] = np.nan
+    twin.act(own)
+    with pytest.raises(GameError, match="NaN"):
+        actor.act(requests)
 
 
 @pytest.mark.parametrize(
@@ -39,11 +58,14 @@ def test_a_run_makes_two_calls_a_tick_and_one_a_round(algo, calls, tmp_path):
     ],
     ids=["dqn", "sac"],
 )
-def test_a_round_gives_what_its_steps_would_one_by_one(make):
+@pytest.mark.parametrize("calls", [1, 115, 230])
+def test_a_round_gives_what_its_steps_would_one_by_one(make, calls):
     at_once, singly, losses = make(), make(), []
     for trainer in (at_once, singly):
         play(trainer, Script(), 9)
-    metrics = at_once.algorithm.update(at_once._options(), 8, steps=230)
+    for _ in range(calls):
+        at_once.algorithm.learn(at_once._options(), 8, steps=230 // calls)
+    metrics = at_once.algorithm.take_metrics()
     for _ in range(230):
         singly.train_random_batch(8)
         losses.append(singly.last_loss)

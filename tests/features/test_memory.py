@@ -130,7 +130,7 @@ def test_evaluation_remembers(recalling):
 
 
 def test_in_self_play_every_side_starts_from_zeros_and_then_remembers(tmp_path, monkeypatch):
-    act, blank = Actor.act, {True: set(), False: set()}
+    act, blank = Actor.decide, {True: set(), False: set()}
 
     def noting(actor, requests, step=0):
         rounds = requests.observations.vectors[:, 1].tolist()
@@ -139,7 +139,7 @@ def test_in_self_play_every_side_starts_from_zeros_and_then_remembers(tmp_path, 
         requests.observations.vectors[:, 2] += 1  # All zeros would leave nothing to remember.
         return act(actor, requests, step)
 
-    monkeypatch.setattr(Actor, "act", noting)
+    monkeypatch.setattr(Actor, "decide", noting)
     quick = {"buffer_size": 64, "save_steps": 50, "swap_steps": 5, "num_envs": 3, "test_every": 200}
     train(Bidding, out=tmp_path, steps=400, memory_size=4, self_play=True, progress=False, **quick)
     assert blank[True] == blank[False] == {(0, True), (1, False), (2, False)}

@@ -21,6 +21,7 @@ NEEDLESS = {"algo", "engine", "device", "encoder", "reward_scale", "clip_rewards
 NEEDLESS |= {"collect_episodes", "max_steps", "summary_every", "init_from", "priority_correction"}
 NEEDLESS |= {"mlagents_encoders", "entities", "goals", "goal_conditioning", "memory_size"}
 NEEDLESS |= {"sequence_length", "curiosity", "rnd", "gail", "imitate", "network"}
+NEEDLESS |= {"threaded", "bootstrap_time_limits"}
 
 
 @pytest.mark.parametrize(("preset", "game", "algo"), USES)

@@ -31,9 +31,9 @@ class Throng(Trio):
 def rollouts(monkeypatch):
     sizes, original = [], PPO.prepare_epochs
 
-    def noting(algorithm, *arguments):
+    def noting(algorithm, *arguments, **keywords):
         sizes.append(algorithm.buffer.current_count)
-        return original(algorithm, *arguments)
+        return original(algorithm, *arguments, **keywords)
 
     monkeypatch.setattr(PPO, "prepare_epochs", noting)
     return sizes

@@ -104,6 +104,23 @@ def test_scaled_rewards_reach_learning_but_not_reports(quick, saved_trainer):
     ]
 
 
+@pytest.mark.parametrize(("bootstraps", "value"), [(True, 2), (False, 1)])
+def test_a_time_limit_can_be_learnt_as_an_ending(run, bootstraps, value):
+    class OneStep(gymnasium.Env):
+        observation_space = gymnasium.spaces.Box(0, 1, (1,))
+        action_space = gymnasium.spaces.Discrete(2)
+
+        def reset(self, *, seed=None, options=None):
+            return np.ones(1, np.float32), {}
+
+        def step(self, action):
+            return np.ones(1, np.float32), 1.0, False, True, {}
+
+    settings = {"algo": "dqn", "gamma": 0.5, "steps": 2000, "warmup": 10, "train_every": 1}
+    policy = train(OneStep, bootstrap_time_limits=bootstraps, out=run, progress=False, **settings)
+    assert policy.models["agent"].evaluate_action([[1]])[1] == pytest.approx([value], abs=0.02)
+
+
 @pytest.fixture
 def saved_trainer(run):
     from sparring.runs.policy import open_checkpoint
@@ -214,6 +231,19 @@ def test_the_metric_drives_reports_and_tests_but_not_learning(
     assert (result.best_return, float(rows(run)[-1]["mean_return"])) == (expected, expected)
     quick(Trio, out=tmp_path / "plain", **settings)
     assert same_weights(run, tmp_path / "plain")
+
+
+def test_an_evaluation_plays_no_episode_for_nothing(quick):
+    made = []
+    quick(lambda: made.append(1) or Corridor(), num_envs=8, test_every=400, test_episodes=10)
+    assert len(made) == 8 + 5
+
+
+def test_a_dqn_that_resumes_takes_a_new_rate(quick, run):
+    constant = {"algo": "dqn", "warmup": 10, "final_learning_rate": None}
+    quick(steps=50, learning_rate=0.01, **constant)
+    quick(steps=100, learning_rate=0.002, resume=True, **constant)
+    assert float(rows(run)[-1]["learning_rate"]) == 0.002
 
 
 def test_a_training_return_at_the_target_needs_a_test_to_confirm_it(quick):
@@ -329,3 +359,15 @@ def test_a_name_that_the_output_cannot_encode_does_not_end_a_run(quick, tmp_path
     monkeypatch.setattr(sys, "stdout", output)
     assert quick(out=tmp_path / "é学", progress=True).steps == 400
     assert "é\\u5b66".encode("cp1252") in output.buffer.getvalue()
+
+
+def test_vectorize_plays_an_ids_own_vector_environment(tmp_path, monkeypatch):
+    from gymnasium.envs.classic_control import cartpole
+
+    monkeypatch.delattr(cartpole.CartPoleEnv, "step")
+    settings = {"vectorize": True, "progress": False, "steps": 2048, "num_envs": 32}
+    result = train("CartPole-v1", out=tmp_path / "pole", test_every=2048, **settings).result
+    assert result.episodes > 32 and result.best_return > 8
+    for game, cause in (("Acrobot-v1", "no vector environment"), ("pong", "a Gymnasium id")):
+        with pytest.raises(SparringError, match=cause):
+            train(game, out=tmp_path / "other", **settings)

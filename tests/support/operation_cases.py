@@ -79,6 +79,14 @@ def _convolution(case, noisy=False):
     return layers.convolution(x, case.layer(*shape, noisy=noisy, **sliding))
 
 
+def _convolution_of_a_board(case):
+    """Most cells are empty in every row, and some in all rows but one."""
+    shape = case.rows, case.whole(1, 3), case.whole(3, 7), case.whole(3, 7)
+    pieces = case.rng.normal(size=shape) * (case.rng.random(shape) < 0.5 / case.rows)
+    layer = case.layer(case.whole(1, 19), shape[1], 3, 3, padding=case.whole(0, 1))
+    return layers.convolution(case.column(pieces), layer)
+
+
 def _slice(case):
     start = case.whole(0, case.size - 1)
     return case.operand(case.size + 1)[start : case.whole(start + 1, case.size)]
@@ -172,6 +180,7 @@ GRAPHS = {
     "dense": _dense,
     "noisy dense": lambda c: _dense(c, noisy=True),
     "convolution": _convolution,
+    "convolution of a board": _convolution_of_a_board,
     "noisy convolution": lambda c: _convolution(c, noisy=True),
     "max_pool": lambda c: layers.max_pool(c.image(3), c.whole(2, 3), c.whole(1, 3)),
 }

@@ -96,8 +96,7 @@ def test_the_real_configs():
     check(grid.of("MazeExplorer"), max_steps=5_000_000, buffer_size=2024, gamma=0.95, num_layers=1)
     check(grid.of("Pilot"), hidden_size=512, time_horizon=512, gamma=0.99)
     check(grid.of("Driver"), batch_size=1024, buffer_size=73728)
-    (notice,) = loaded(real("grid-sensor.yaml"))[1]
-    assert notice.startswith("MazeExplorer, Pilot, Driver: threaded")
+    assert grid.of("Pilot").threaded and not loaded(real("grid-sensor.yaml"))[1]
 
 
 def test_a_real_curriculum_loads():

@@ -10,7 +10,8 @@ Each tick carries, per behaviour, blocks of arrays with one row per actor.
 5. An actor that vanishes is listed in `cancelled`. No transition is invented.
 
 Arrays are C-contiguous, writable and of exactly the annotated type, so that compiled code takes
-them as they are. They belong to the adapter and last until its next `step` or `reset`.
+them as they are. They belong to the adapter and last until its next `step` or `reset`. A block
+that comes again has the same arrays, filled anew.
 """
 
 import math

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from sparring.contract import Environment
+from sparring.cores import threads_limited
 from sparring.envs.watchdog import games_watched
 from sparring.errors import InputError
 from sparring.evaluation.evaluation_game import check_test_game, evaluation_opener
@@ -127,6 +128,7 @@ def run_training(
             if force and any(folder.own_files()):
                 stack.enter_context(folder.lock())
                 replacement = stack.enter_context(Replacement(folder))
+        stack.enter_context(threads_limited(settings.threads))
         # Entered before the game and the writers, so that they close while the run is still here.
         safekeeping = stack.enter_context(Safekeeping(folder, settings.keep_checkpoints, resumed))
 

@@ -12,11 +12,13 @@ namespace Sparring.GameHost
         private const int MostFramesInAStep = 1000000;
         private const int MostStepsWithoutATurn = 100000;
         private const int PollsBeforeSleeping = 1000;
+        private const int ShardsPerThread = 4;
 
         private readonly BoundGame[] games;
         private readonly Tally statistics = new Tally();
         private readonly List<KeyValuePair<string, float>>[] lastStatistics;
-        private readonly List<int> ended;
+        private Shard[] shards;
+        private ShardRunner runner;
         private Behavior[] behaviors;
         private LockStep[] books;
         private Rows[] requests, outcomes;
@@ -30,7 +32,6 @@ namespace Sparring.GameHost
             games = new BoundGame[count];
             for (int copy = 0; copy < count; copy++) games[copy] = new BoundGame(arguments.Create(type));
             lastStatistics = games.Select(_ => new List<KeyValuePair<string, float>>(16)).ToArray();
-            ended = new List<int>(count);
             Variation = new Variation(type, count);
             First.Seed?.Invoke(0);
             First.Reset();
@@ -59,6 +60,8 @@ namespace Sparring.GameHost
         /// <summary>For each behaviour, the last tick's number of outcomes and then of requests.</summary>
         public Pinned Counts => new Pinned(counts);
 
+        public string ObstacleToThreads => runner.Obstacle;
+
         private BoundGame First => games[0];
 
         public bool Has(string member) => First.Has(member);
@@ -70,12 +73,17 @@ namespace Sparring.GameHost
             return behaviors.Select(behavior => new HostedBehavior(behavior, games)).ToArray();
         }
 
-        public void Allocate(int maxStepHorizon)
+        public void Allocate(int maxStepHorizon, int threads)
         {
             requests = Rows.For(behaviors, games.Length);
             outcomes = Rows.For(behaviors, games.Length);
             counts = new int[2 * behaviors.Length];
-            books = games.Select((game, copy) => new LockStep(game, behaviors, requests, outcomes, maxStepHorizon, copy)).ToArray();
+            int count = threads == 1 ? 1 : Math.Min(games.Length, ShardsPerThread * threads);
+            Func<int, int> edge = shard => (int)((long)games.Length * shard / count);
+            shards = Enumerable.Range(0, count).Select(i => new Shard(edge(i), edge(i + 1), behaviors, requests, outcomes)).ToArray();
+            books = shards.SelectMany(shard => Enumerable.Range(shard.FirstCopy, shard.EndCopy - shard.FirstCopy).Select(
+                copy => new LockStep(games[copy], behaviors, shard.Requests, shard.Outcomes, maxStepHorizon, copy))).ToArray();
+            runner = new ShardRunner(shards, threads, First.Target.GetType(), Play);
         }
 
         public PinnedRows Requests(int behavior) => new PinnedRows(requests[behavior]);
@@ -84,34 +92,34 @@ namespace Sparring.GameHost
 
         public void Reset(int[] seeds)
         {
-            Rows.Empty(requests);
-            Rows.Empty(outcomes);
-            for (int copy = 0; copy < games.Length; copy++)
+            BeginShards();
+            foreach (Shard shard in shards)
             {
-                games[copy].Seed?.Invoke(seeds[copy]);
-                Variation.Seed(copy, seeds[copy]);
-                Restart(copy);
-                if (copy == 0 && !Variation.IsEmpty) RequireSameSizes();
-                books[copy].ForgetMoves();
-                if (!books[copy].ReadRequests()) PlayUntilATurn(copy);
+                for (int copy = shard.FirstCopy; copy < shard.EndCopy; copy++)
+                {
+                    games[copy].Seed?.Invoke(seeds[copy]);
+                    Variation.Seed(copy, seeds[copy]);
+                    Restart(copy);
+                    if (copy == 0 && !Variation.IsEmpty) RequireSameSizes();
+                    books[copy].ForgetMoves();
+                    if (!books[copy].ReadRequests()) PlayUntilATurn(shard, copy);
+                }
             }
-            WriteCounts();
+            JoinShards();
         }
 
         /// <summary>Plays the actions. Finished games start again.</summary>
         public void Step()
         {
-            Rows.Empty(requests);
-            Rows.Empty(outcomes);
-            ended.Clear();
-            for (int copy = 0; copy < books.Length; copy++) PlayUntilATurn(copy);
-            WriteCounts();
+            BeginShards();
+            runner.Run();
+            JoinShards();
         }
 
         public KeyValuePair<string, double[]>[] TakeStatistics() => statistics.Take();
 
         /// <summary>The copies whose game ended in the last step.</summary>
-        public int[] Ended() => ended.ToArray();
+        public int[] Ended() => shards.SelectMany(shard => shard.Ended).ToArray();
 
         public KeyValuePair<string, float>[] LastStatistics(int copy) => lastStatistics[copy].ToArray();
 
@@ -182,7 +190,12 @@ namespace Sparring.GameHost
                 + "cannot change the game's sizes: keep those of the largest, and leave the rest empty.");
         }
 
-        private void PlayUntilATurn(int copy)
+        private void Play(Shard shard)
+        {
+            for (int copy = shard.FirstCopy; copy < shard.EndCopy; copy++) PlayUntilATurn(shard, copy);
+        }
+
+        private void PlayUntilATurn(Shard shard, int copy)
         {
             LockStep book = books[copy];
             for (int steps = 0; steps < MostStepsWithoutATurn; steps++)
@@ -192,9 +205,7 @@ namespace Sparring.GameHost
                 bool over = book.ReadOutcomes();
                 if (over)
                 {
-                    bool first = ended.Count == 0 || ended[ended.Count - 1] != copy; // Any more had no turns.
-                    if (first) ended.Add(copy);
-                    statistics.Read(book.Game, first ? lastStatistics[copy] : null);
+                    NoteEnding(shard, copy);
                     if (copy == 0 && EndingBytes > 0) First.Draw(ending = new byte[EndingBytes]);
                     Restart(copy);
                 }
@@ -203,12 +214,28 @@ namespace Sparring.GameHost
             throw new BadGameException($"{Name}.IsActorTurn stayed false for every actor for {MostStepsWithoutATurn} steps.");
         }
 
-        private void WriteCounts()
+        private void NoteEnding(Shard shard, int copy)
         {
-            for (int i = 0; i < behaviors.Length; i++)
+            int known = shard.Statistics.Count;
+            Tally.Read(games[copy], shard.Statistics);
+            if (shard.Ended.Count > 0 && shard.Ended[shard.Ended.Count - 1] == copy) return; // This game had no turns.
+            shard.Ended.Add(copy);
+            lastStatistics[copy].Clear();
+            for (int i = known; i < shard.Statistics.Count; i++) lastStatistics[copy].Add(shard.Statistics[i]);
+        }
+
+        private void BeginShards()
+        {
+            for (int i = shards.Length - 1; i >= 0; i--) shards[i].Begin();
+        }
+
+        private void JoinShards()
+        {
+            Array.Clear(counts, 0, counts.Length);
+            foreach (Shard shard in shards)
             {
-                counts[2 * i] = outcomes[i].Count;
-                counts[2 * i + 1] = requests[i].Count;
+                shard.Append(counts);
+                statistics.Add(shard.Statistics);
             }
         }
 

@@ -10,7 +10,7 @@ namespace Sparring.GameHost
     /// <summary>Finds the static fields through which one copy of a game might reach another. It runs none of its code.</summary>
     internal static class Statics
     {
-        private const BindingFlags Declared = BindingFlags.Public | BindingFlags.NonPublic | BindingFlags.DeclaredOnly;
+        public const BindingFlags Declared = BindingFlags.Public | BindingFlags.NonPublic | BindingFlags.DeclaredOnly;
 
         /// <summary>Those that a method assigns, and the arrays, collections and objects of the game that a method reads.</summary>
         public static string[] Suspects(Type game)
@@ -18,13 +18,19 @@ namespace Sparring.GameHost
             var assemblies = new HashSet<Assembly>();
             for (Type type = game; type != null && Loader.IsFromGame(type.Assembly); type = type.BaseType) assemblies.Add(type.Assembly);
             return assemblies.SelectMany(assembly => Suspects(assembly, game)).OrderBy(field => !field.DeclaringType.IsAssignableFrom(game))
-                .Select(field => $"{field.DeclaringType.Name}.{SourceName(field)}").ToArray();
+                .Select(NameOf).ToArray();
         }
+
+        /// <summary>All but those of other games.</summary>
+        public static Type[] TypesOf(Assembly assembly, Type game) =>
+            GameClass.LoadableTypes(assembly, new List<Exception>()).Where(type => Safely(() => !IsAnotherGame(type, game))).ToArray();
+
+        // A property's own field is called <Name>k__BackingField.
+        public static string NameOf(FieldInfo field) => $"{field.DeclaringType.Name}.{field.Name.TrimStart('<').Split('>')[0]}";
 
         private static IEnumerable<FieldInfo> Suspects(Assembly assembly, Type game)
         {
-            Type[] types = GameClass.LoadableTypes(assembly, new List<Exception>())
-                .Where(type => Safely(() => !IsAnotherGame(type, game))).ToArray();
+            Type[] types = TypesOf(assembly, game);
             Dictionary<int, FieldInfo> fields = types.Where(type => !type.Name.StartsWith("<", StringComparison.Ordinal))
                 .SelectMany(type => type.GetFields(Declared | BindingFlags.Static))
                 .Where(field => !field.IsLiteral && Safely(() => HoldsData(field.FieldType)))
@@ -50,9 +56,6 @@ namespace Sparring.GameHost
         private static bool IsAnotherGame(Type type, Type game) =>
             !type.IsAssignableFrom(game) && !type.ContainsGenericParameters && BoundGame.MissingMethods(type).Count == 0
             && !game.GetFields(Declared | BindingFlags.Instance).Any(field => field.FieldType == type);
-
-        // A property's own field is called <Name>k__BackingField.
-        private static string SourceName(FieldInfo field) => field.Name.TrimStart('<').Split('>')[0];
 
         private static bool IsValue(Type type) => type.IsValueType || type == typeof(string);
 

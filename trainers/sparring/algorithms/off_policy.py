@@ -11,8 +11,8 @@ from sparring.algorithms.signals.base import Signal
 from sparring.contract import Bools, Floats, Ints, Observations
 from sparring.experience.replay import Replay, allowing_final_choices
 from sparring.graph.batch import Batch
-from sparring.graph.steps import Minimise, Optimiser, Step
-from sparring.native.tasks import Task, in_order, repeated
+from sparring.graph.steps import Means, Minimise, Optimiser, Step
+from sparring.native.tasks import DoublePointer, Task, in_order, kernel, repeated
 from sparring.storage import State
 
 Options = TypeVar("Options", bound=tuple[Any, ...])
@@ -56,6 +56,11 @@ class OffPolicy(Algorithm[AnyModel], ABC, Generic[AnyModel, Options]):
         self._arranged_for: object = None
         self._capacity = 0
         self._times: Ints = np.zeros(1, np.int64)
+        self._means: list[Means] = []
+        self.steps_in_metrics = 0
+        self._last_call: object = None
+        self._steps_until_due = 0
+        """Until then, the same call again has nothing to set, measure or copy."""
 
     @abstractmethod
     def _plan(self, batch: Batch, options: Options) -> Plan:
@@ -74,16 +79,34 @@ class OffPolicy(Algorithm[AnyModel], ABC, Generic[AnyModel, Options]):
 
     def update(self, options: Options, batch_size: int, steps: int = 1) -> Metrics:
         """Each step is on transitions drawn with replacement."""
+        self._steps_until_due = 0  # The caller may have changed the model.
+        self.learn(options, batch_size, steps)
+        return self.take_metrics()
+
+    def learn(self, options: Options, batch_size: int, steps: int) -> None:
+        """As `update`, but its metrics add up until they are taken."""
+        call = options, batch_size, steps, self.recorder.generation
+        if steps < self._steps_until_due and call == self._last_call:
+            self.replay.refresh()
+            self._run_round(steps)
+            return
         self._ready(options, batch_size)
-        left, parts = steps, []
+        left = steps
         while left:
-            self._times[0] = count = min(left, self._measure(options, None))
-            self._round()
-            parts.append((count, self._finish(options, count)))
+            self._steps_until_due = self._measure(options, None)
+            self._times[0] = count = min(left, self._steps_until_due)
+            self._run_round(count)
+            self._after_steps(options)
             left -= count
-        if len(parts) == 1:
-            return parts[0][1]
-        return {name: sum(n * each[name] for n, each in parts) / steps for name in parts[0][1]}
+        self._last_call = call if count == steps else None
+
+    def take_metrics(self) -> Metrics:
+        steps, self.steps_in_metrics = self.steps_in_metrics, 0
+        try:
+            return {name: x for means in self._means for name, x in means.take(steps).items()}
+        finally:
+            for means in self._means:  # One that has diverged must not outlast a restore.
+                means.sums.fill(0)
 
     def prepare(self, options: Options, batch_size: int) -> Update:
         """One step."""
@@ -93,7 +116,7 @@ class OffPolicy(Algorithm[AnyModel], ABC, Generic[AnyModel, Options]):
 
         def update() -> Metrics:
             in_order([self._learning, self._prioritising])()
-            return self._finish(options, 1)
+            return self._finish(options)
 
         return update
 
@@ -112,7 +135,7 @@ class OffPolicy(Algorithm[AnyModel], ABC, Generic[AnyModel, Options]):
             batch.fill(rows, GameEnd=given.terminated)
         final_choices = allowing_final_choices(batch, self.model.spec)
         in_order([final_choices, self._before, self._learning, self._after])()
-        return self._finish(options, 1)
+        return self._finish(options)
 
     def state(self, **counts: object) -> State:
         priorities = self.replay.priorities
@@ -120,6 +143,7 @@ class OffPolicy(Algorithm[AnyModel], ABC, Generic[AnyModel, Options]):
 
     def load_state(self, state: State) -> None:
         super().load_state(state)
+        self._steps_until_due = 0
         if self.replay.priorities:
             self.replay.priorities.load_state(state["priorities"])
 
@@ -132,6 +156,7 @@ class OffPolicy(Algorithm[AnyModel], ABC, Generic[AnyModel, Options]):
             signal.measure(vectors)
 
     def _ready(self, options: Any, rows: int) -> None:
+        self._steps_until_due = 0
         if options != self._options:
             self._options, self._structure = options, self._apply(options)
             self.replay.set_window(options.n_step, options.discount)
@@ -142,27 +167,43 @@ class OffPolicy(Algorithm[AnyModel], ABC, Generic[AnyModel, Options]):
             self._arrange(options, max(rows, self._capacity))
             self._arranged_for = wanted
         self.batch.count[0] = rows
-        self.replay.refresh(rows)
+        self.replay.set_rows(rows)
+        self.replay.refresh()
 
     def _arrange(self, options: Options, capacity: int) -> None:
         self.batch, self._capacity = self.replay.new_batch(capacity, bool(self.signals)), capacity
         rewarding = [signal.rewarding(self.batch) for signal in self.signals]
         steps, before, self._after = self._plan(self.batch, options)
         self._before = in_order([before, *rewarding])
-        self._means = [step.means for step in steps if isinstance(step, Minimise)]
+        former, self._means = self._means, [s.means for s in steps if isinstance(s, Minimise)]
         learning = [self.model.engine.task(self.batch, *steps)]
         for task, means in (signal.learning(self.batch) for signal in self.signals):
             learning.append(task)
             self._means.append(means)
+        for old, new in zip(former, self._means, strict=False):
+            new.sums[:] = old.sums
         self._sampling, self._prioritising = self.replay.tasks(self.batch, self._rng)
         self._learning = in_order(learning)
         update = [self._sampling, self._before, self._learning, self._prioritising, self._after]
-        self._round = repeated(self._times, in_order(update))
+        checks = (_require_finite(means.sums) for means in self._means)
+        self._round = in_order([repeated(self._times, in_order(update)), *checks])
 
-    def _finish(self, options: Options, steps: int) -> Metrics:
-        metrics: Metrics = {}
-        for means in self._means:
-            metrics |= means.take(steps)
+    def _run_round(self, steps: int) -> None:
+        self.steps_in_metrics += steps
+        if self._round():
+            self.take_metrics()  # Which raises DivergedError.
         self.training_count += steps
+        self._steps_until_due -= steps
+
+    def _finish(self, options: Options) -> Metrics:
+        """After a single step."""
+        self.steps_in_metrics += 1
+        metrics = self.take_metrics()
+        self.training_count += 1
         self._after_steps(options)
         return metrics
+
+
+@kernel
+def _require_finite(loss: DoublePointer) -> int:
+    return 0 if abs(loss[0]) < np.inf else 1

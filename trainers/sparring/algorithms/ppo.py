@@ -152,8 +152,10 @@ class PPO(Algorithm[PPOModel]):
     def _critic_loss(self, *errors: Value) -> tuple[Value, dict[str, Value]]:
         return errors[0], {"value_loss": errors[0]}
 
-    def prepare_epochs(self, options: PPOOptions, batch_size: int, epochs: int) -> Update:
-        """Every stored row once in each epoch."""
+    def prepare_epochs(
+        self, options: PPOOptions, batch_size: int, epochs: int, apart: bool = False
+    ) -> Update:
+        """Every stored row once in each epoch. If it runs `apart`, acting may go on meanwhile."""
         rollout = self._stored_rollout(options)
         rows, sequences, rng = len(rollout.actions), rollout.sequences, self._rng
         orders = [
@@ -162,6 +164,8 @@ class PPO(Algorithm[PPOModel]):
         update = self.prepare_rollout(options, rollout, orders, batch_size)
         if not self.signals:
             return update
+        if apart:
+            rng = np.random.default_rng(rng.integers(2**63))
         return lambda: update() | self._rollout_signals.learn(rng, batch_size, epochs)
 
     def estimate_metrics(self) -> Metrics:

@@ -24,6 +24,7 @@ _HUGE_LAYER = 768 * 768
 _LARGE_LAYER, _LARGE_BATCH = 512 * 512, 1024
 # Numbers in a row's images, and a batch. The same, from its table `convolutions`.
 _LARGE_IMAGES, _LARGE_IMAGE_BATCH = 10_000, 256
+_WORK_PER_PIXEL = 200
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,9 @@ class EngineChoice:
     name: Literal["torch", "compiled"]
     device: str
     reason: str
+    batch_size: int = 1
+    work_per_row: int = 0
+    """Roughly, the multiply-adds in a forward pass."""
 
 
 def choose_engine(
@@ -42,6 +46,21 @@ def choose_engine(
     batch_size: int = 64,
 ) -> EngineChoice:
     """Torch is imported only to check a device other than the CPU."""
+    choice = _choose(architecture, requested, device, custom_module, batch_size)
+    if custom_module:
+        return choice
+    weights = sum(map(math.prod, architecture.blueprint.shapes.values()))
+    pixels = _image_numbers(architecture)
+    return replace(choice, batch_size=batch_size, work_per_row=weights + _WORK_PER_PIXEL * pixels)
+
+
+def _image_numbers(architecture: Architecture) -> int:
+    return architecture.spec.frames * sum(image.size for image in architecture.images)
+
+
+def _choose(
+    architecture: Architecture, requested: str, device: str, custom_module: bool, batch_size: int
+) -> EngineChoice:
     if requested not in get_args(EngineName):
         raise InputError(
             f"engine must be auto, torch or compiled, not {requested!r}."
@@ -72,8 +91,7 @@ def choose_engine(
     largest = max(map(math.prod, architecture.blueprint.shapes.values()))
     if largest >= _HUGE_LAYER or (largest >= _LARGE_LAYER and batch_size >= _LARGE_BATCH):
         return EngineChoice("torch", device, "Torch is faster for a network this large.")
-    numbers = architecture.spec.frames * sum(image.size for image in architecture.images)
-    if architecture.convolutions and numbers >= _LARGE_IMAGES:
+    if architecture.convolutions and _image_numbers(architecture) >= _LARGE_IMAGES:
         is_deep = any(stage.residual_blocks for stage in architecture.convolutions)
         if is_deep or batch_size >= _LARGE_IMAGE_BATCH:
             return EngineChoice("torch", device, "Torch is faster for images this large.")
@@ -96,7 +114,9 @@ def build_engine(choice: EngineChoice) -> Engine:
         return CompiledEngine()
     require_torch("for its engine, which GAIL uses too")
     from sparring.engines.torch_engine.engine import TorchEngine
+    from sparring.engines.torch_engine.threads import fit_threads
 
+    fit_threads(choice.batch_size * choice.work_per_row)
     return TorchEngine(choice.device)
 
 
@@ -122,10 +142,14 @@ def own_networks(
     architecture: Architecture, weights: Any, choice: EngineChoice, seed: int
 ) -> "Extractors":
     from sparring.engines.torch_engine.own_network import Extractors
+    from sparring.engines.torch_engine.threads import fit_threads
 
     own, shapes = architecture.own_network, [each.shape for each in input_sources(architecture)]
     assert own
-    return Extractors(own, shapes, architecture.blueprint.modules, weights, choice.device, seed)
+    modules = Extractors(own, shapes, architecture.blueprint.modules, weights, choice.device, seed)
+    counted = sum(tensor.numel() for tensor in weights.tensors.values())
+    fit_threads(choice.batch_size * max(counted, choice.work_per_row))
+    return modules
 
 
 def _obstacle(device: str, custom_module: bool) -> str:

@@ -111,7 +111,23 @@ def _make_quietly(game_id: Any, **arguments: Any) -> Any:
 
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", ".*is out of date")
-        return gymnasium.make(game_id, **{"disable_env_checker": True, **arguments})
+        game = gymnasium.make(game_id, **{"disable_env_checker": True, **arguments})
+    # We always reset first, so its check would only cost each step a call.
+    if type(inner := vars(game).get("env")) is gymnasium.wrappers.OrderEnforcing:
+        vars(game)["env"] = inner.env
+    return game
+
+
+def vectorized(factory: Any, copies: int) -> Any:
+    """For a registered id's `factory`, that of its own vector environment."""
+    import gymnasium
+
+    if getattr(factory, "func", None) is not _make_quietly:
+        raise InputError("vectorize is for a Gymnasium id. A factory can itself return a vector.")
+    (spec,) = factory.args
+    if not (gymnasium.spec(spec) if isinstance(spec, str) else spec).vector_entry_point:
+        raise InputError("This game has no vector environment of its own. Leave out vectorize.")
+    return partial(gymnasium.make_vec, spec, copies, "vector_entry_point")
 
 
 def _nearest(name: str, by_lower_case: dict[str, str]) -> str:

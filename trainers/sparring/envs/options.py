@@ -23,9 +23,13 @@ class GameOptions:
     max_step_horizon: int = 2048
     runtime: Literal["auto", "dotnet", "mono"] = "auto"
 
+    # C#
+    threads: int | None = None
+
     # PettingZoo: which actors share a behaviour.
     share: Literal["auto", "all", "team", "actor"] = "auto"
 
     # Gymnasium
+    vectorize: bool = False
     atari: bool = False
     """Apply the published Atari preprocessing, less the frame stack."""

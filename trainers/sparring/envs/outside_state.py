@@ -62,7 +62,8 @@ class WatchedForGlobalDraws(Wrapper):
 
     def step(self, actions: Mapping[str, Floats]) -> Tick:
         if self._left <= 0:
-            return self.environment.step(actions)
+            self.step = self.environment.step  # type: ignore[method-assign]
+            return self.step(actions)
         return self._watching(self.environment.step, actions)
 
     def _watching(self, call: Callable[[Any], Tick], argument: Any) -> Tick:

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from sparring.contract import Bytes, Environment, Floats, Ints, Tick
 from sparring.envs.faults import GAME_FAULTS, game_fault
-from sparring.envs.game_names import find_game
+from sparring.envs.game_names import find_game, vectorized
 from sparring.envs.options import GameOptions
 from sparring.envs.outside_state import WatchedForGlobalDraws, warn_of_running_statistics
 from sparring.envs.remaking import Remaker
@@ -39,6 +39,8 @@ def open_python_game(
     if options.num_envs < 1:
         raise InputError(f"num_envs must be at least 1, not {options.num_envs}.")
     found = find_game(game, atari=options.atari) if isinstance(game, str) else game
+    if options.vectorize:
+        found = vectorized(found, options.num_envs)
     if inspect.isclass(found) or (callable(found) and not hasattr(found, "step")):
         return WatchedForGlobalDraws(_open_factory(found, options, adopt))
     if options.game_args:

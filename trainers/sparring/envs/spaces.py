@@ -156,6 +156,8 @@ class ActionLayout:
     def singles(self, actions: Floats) -> Any:
         """A sequence of one action per row, as a single environment takes it, in new arrays."""
         if self._is_one_choice:
+            if len(actions) == 1:
+                return (math.trunc(actions.item()),)
             return [*map(math.trunc, actions.ravel().tolist())]
         if self._is_plain_row:
             return actions.copy()

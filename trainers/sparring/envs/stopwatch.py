@@ -8,8 +8,10 @@ from sparring.envs.wrapper import Wrapper
 
 
 class Stopwatch(Wrapper):
-    seconds = 0.0
-    """Spent in the game's steps. Whoever reads it sets it back."""
+    def __init__(self, environment: Environment) -> None:
+        super().__init__(environment)
+        self.seconds = 0.0
+        """Spent in the game's steps. Whoever reads it sets it back."""
 
     def step(self, actions: Mapping[str, Floats]) -> Tick:
         started = perf_counter()

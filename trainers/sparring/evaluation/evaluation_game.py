@@ -1,5 +1,6 @@
 """Chooses the game that evaluations play during training."""
 
+import math
 from collections.abc import Callable, Collection, Mapping
 from functools import partial
 from typing import Any
@@ -21,7 +22,10 @@ def evaluation_opener(
     curriculum: GameCurriculum | None,
 ) -> Callable[[], Environment] | None:
     """None if evaluations must borrow the training game. The two games may be objects, or None."""
-    copies = min(settings.num_envs, settings.test_episodes)
+    # Of eight copies that played ten episodes, six would play their second for nothing.
+    copies = math.ceil(
+        settings.test_episodes / math.ceil(settings.test_episodes / settings.num_envs)
+    )
     changes: dict[str, Any] = {"num_envs": copies, "workers": 0, "ray": None}
     pinned = settings.test_game_args
     if settings.test_game:

@@ -18,7 +18,7 @@ from sparring.native.tasks import Task, in_order
 from sparring.storage import State
 
 Listener: TypeAlias = Callable[[Batch], Task]
-"""Its task sees each block of outcomes before it is stored, and may change the rewards."""
+"""Its task sees each block of outcomes before it is stored, and may change rewards and endings."""
 
 _BLOCK_ROWS = 256
 OUTCOME_COLUMNS: dict[str, tuple[type, int]] = {
@@ -76,7 +76,7 @@ class Recorder:
         """It rises when any table is replaced, which outdates the tasks that were bound to it."""
         self._frame_numbers: Ints = np.full((1, spec.frames), -1)
         self._listeners: list[Listener] = []
-        self._mailbox = mailbox.new_mailbox()
+        self._mailbox = mailbox.Mailbox()
         self._link_rows()
 
     def listen(self, listener: Listener) -> None:
@@ -103,30 +103,27 @@ class Recorder:
 
     def commit(self, outcomes: Outcomes, step: int) -> None:
         """`step` is for error messages."""
-        buffer, slots, seen = self.buffer, outcomes.slots, outcomes.observations
-        needed = len(slots) + (buffer.added - buffer.first if self._on_policy else 0)
-        if needed > buffer.max_count:
+        buffer, box, rows = self.buffer, self._mailbox, len(outcomes.slots)
+        first, added = buffer.first, buffer.added
+        if (needed := rows + added - first if self._on_policy else rows) > buffer.max_count:
             buffer.grow(needed + needed // 2)
             self._link_rows()
-        if mailbox.outcomes_entry()(
-            (self._storing or self._arrange()).address,
-            self._mailbox,
-            buffer.first,
-            buffer.added,
-            slots,
-            outcomes.rewards,
-            outcomes.terminated,
-            outcomes.truncated,
-            seen.vectors,
-            seen.masks,
-        ):
+        task = (self._storing or self._arrange()).address
+        if outcomes is box.block:
+            status = mailbox.repeating_entry()(task, box.address, first, added)
+        else:
+            seen, ends = outcomes.observations, (outcomes.terminated, outcomes.truncated)
+            arrays = outcomes.slots, outcomes.rewards, *ends, seen.vectors, seen.masks
+            status = mailbox.outcomes_entry()(task, box.words, first, added, *arrays)
+            box.block = outcomes
+        if status:
             screen_outcomes(outcomes, self.spec, step)
-            for slot in slots[~self.ledger.waiting(slots)]:
+            for slot in outcomes.slots[~self.ledger.waiting(outcomes.slots)]:
                 raise CallOrderError(f"Actor {slot} has an outcome, but no action awaits one.")
             raise mailbox.misfit("outcomes")
-        buffer.advance(len(slots))
+        buffer.advance(rows)
         if self.frames:
-            self._commit_frames(self.frames, slots, seen.pixels)
+            self._commit_frames(self.frames, outcomes.slots, outcomes.observations.pixels)
 
     def observations(self, places: Ints, after: bool = False) -> Observations:
         """What these rows' actors saw before acting, or after, but with the masks from before."""
@@ -178,7 +175,7 @@ class Recorder:
                 self.ledger.requiring(batch, waiting=True),
                 *(listener(batch) for listener in self._listeners),
                 self.ledger.closing(
-                    batch, self._mailbox, places, columns["Trace"], self.successors
+                    batch, self._mailbox.words, places, columns["Trace"], self.successors
                 ),
                 *(copying(columns[n], places, *sources[n], count) for n in sources if n in columns),
             ]

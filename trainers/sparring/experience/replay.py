@@ -70,9 +70,12 @@ class Replay:
             batch.add(float_columns(Memory=self._memory_size) | {"Start": (np.bool_, 1)})
         return batch
 
-    def refresh(self, rows: int) -> None:
-        """Lets its tasks see the rows that have come since the last call, and draw so many."""
+    def set_rows(self, rows: int) -> None:
+        """How many its tasks draw."""
         self._wanted[0] = rows
+
+    def refresh(self) -> None:
+        """Lets its tasks see the rows that have come since the last call."""
         self._held[0], self._held[1] = self._buffer.first, self._buffer.added
 
     def tasks(self, batch: Batch, rng: np.random.Generator) -> tuple[Task, Task]:

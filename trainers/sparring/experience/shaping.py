@@ -1,14 +1,25 @@
-"""Rewards as an algorithm learns from them."""
+"""Rewards and endings as an algorithm learns from them."""
 
 import numpy as np
 
 from sparring.graph.batch import Batch
-from sparring.native.tasks import FloatPointer, IntPointer, Task, kernel
+from sparring.native.tasks import BytePointer, FloatPointer, IntPointer, Task, kernel
 
 
 def shaping_rewards(outcomes: Batch, scale: float, clipped: bool) -> Task:
     limit = 1.0 if clipped else np.finfo(np.float32).max
     return _shape(outcomes.arrays["Reward"], outcomes.count, np.array([scale, limit], np.float32))
+
+
+def ending_at_time_limits(outcomes: Batch) -> Task:
+    return _end(outcomes.arrays["GameEnd"], outcomes.arrays["TimeLimit"], outcomes.count)
+
+
+@kernel
+def _end(terminated: BytePointer, truncated: BytePointer, count: IntPointer) -> int:
+    for row in range(count[0]):
+        terminated[row], truncated[row] = terminated[row] | truncated[row], 0
+    return 0
 
 
 @kernel

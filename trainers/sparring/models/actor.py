@@ -47,22 +47,29 @@ class Actor:
         self._before = before
         self._recorder = recorder
         self._with_log_probs = with_log_probs
-        self._action_size = model.spec.action_size
-        self._mailbox = mailbox.new_mailbox()
+        self._mailbox = mailbox.Mailbox()
         self._capacity = 0
         self._generation = -1
 
     def act(self, requests: Requests, step: int = 0) -> Floats:
         """In the game's units. `step` is for error messages."""
-        slots, seen, recorder = requests.slots, requests.observations, self._recorder
-        rows = len(slots)
+        return self.decide(requests, step).copy()
+
+    def decide(self, requests: Requests, step: int) -> Floats:
+        """As `act`, but the actions last only until the next call."""
+        box, recorder = self._mailbox, self._recorder
+        if requests is box.block and not (recorder and recorder.generation != self._generation):
+            if not (status := mailbox.repeating_entry()(self._task.address, box.address, 0, 0)):
+                return self._actions
+            return self._after_failure(status, requests, step)
+        slots, seen = requests.slots, requests.observations
+        rows, box.block = len(slots), None
         if rows > self._capacity or self._generation != (recorder.generation if recorder else 0):
             self._arrange(requests)
-        actions = np.empty((rows, self._action_size), np.float32)
         if self._remembers:
             self._batch.arrays["Memory"][:rows] = self.memories.recall(slots)
         status = mailbox.requests_entry()(
-            self._task.address, self._mailbox, slots, seen.vectors, seen.pixels, seen.masks, actions
+            self._task.address, box.words, slots, seen.vectors, seen.pixels, seen.masks
         )
         if status == mailbox.UNFINISHED:
             status = self._task()
@@ -70,7 +77,10 @@ class Actor:
             return self._after_failure(status, requests, step)
         if self._remembers:
             self.memories.keep(slots, self._batch.arrays["NextMemory"][:rows])
-        return actions
+        elif self._task.address:
+            box.block = requests
+        self._actions: Floats = self._batch.arrays["GameAction"][:rows]
+        return self._actions
 
     def last(self, column: str) -> Floats:
         """Of the last tick: Action, before `Spec.game_actions`, or ActionProb, as its logarithm."""
@@ -118,12 +128,12 @@ class Actor:
         yield requiring_finite(batch, "Action", mailbox.DIVERGED)
         if self._recorder:
             yield self._recorder.holding(batch)
-        yield mailbox.sending(self._mailbox, count, len(_REQUEST), arrays["GameAction"])
 
     def _after_failure(self, status: int, requests: Requests, step: int) -> Floats:
+        self._mailbox.block = None
         if status == mailbox.NO_ROOM:
             self._arrange(requests)
-            return self.act(requests, step)
+            return self.decide(requests, step)
         if status == mailbox.DIVERGED:
             raise DivergedError
         if status == mailbox.BAD_NUMBERS:

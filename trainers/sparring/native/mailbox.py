@@ -25,30 +25,44 @@ ROWS, FIRST, ADDED = range(3)
 _ARRAYS = 3
 
 
-def new_mailbox() -> Ints:
-    return np.zeros(_ARRAYS + 2 * 6, np.int64)
+class Mailbox:
+    """A game hands out the same block again and again, and then its addresses still hold."""
+
+    def __init__(self) -> None:
+        self.__setstate__({"words": np.zeros(_ARRAYS + 2 * 6, np.int64)})
+
+    def __getstate__(self) -> dict[str, Ints]:
+        return {"words": self.words}
+
+    def __setstate__(self, state: dict[str, Ints]) -> None:
+        self.words = state["words"]
+        self.address: int = self.words.ctypes.data
+        self.block: object = None
+        """The one whose addresses are in it."""
 
 
 def misfit(block: str) -> GameError:
     return GameError(f"The game's {block} do not have the shapes that it declared.")
 
 
-def receiving(mailbox: Ints, count: Ints, columns: list[NDArray[Any]]) -> list[Task]:
-    """Copies the first arrays into these columns, and sets `count`."""
+def receiving(mailbox: Mailbox, count: Ints, columns: list[NDArray[Any]]) -> list[Task]:
+    """Copies the arrays into these columns, and sets `count`."""
     return [
-        _exchange(mailbox, number, column, column[0].nbytes, len(column), count, False)
+        _receive(mailbox.words, number, column, column[0].nbytes, len(column), count)
         for number, column in enumerate(columns)
     ]
 
 
-def sending(mailbox: Ints, count: Ints, number: int, column: NDArray[Any]) -> Task:
-    return _exchange(mailbox, number, column, column[0].nbytes, len(column), count, True)
+@functools.cache
+def repeating_entry() -> Callable[..., int]:
+    """For the block that is in the mailbox already."""
+    return entry_point(_with_same_block, *[types.int64] * 4)
 
 
 @functools.cache
 def requests_entry() -> Callable[..., int]:
     given = [(types.int64, 1), (types.float32, 2), (types.uint8, 2), (types.boolean, 2)]
-    return _entry(_with_requests, 0, [*given, (types.float32, 2)])
+    return _entry(_with_requests, 0, given)
 
 
 @functools.cache
@@ -62,6 +76,12 @@ def _entry(function: Any, numbers: int, arrays: list[tuple[Any, int]]) -> Callab
     return entry_point(function, types.int64, types.int64[::1], *[types.int64] * numbers, *kinds)
 
 
+def _with_same_block(task: int, mailbox: int, first: int, added: int) -> int:
+    words = words_at(mailbox)
+    words[FIRST], words[ADDED] = first, added
+    return _run(task)
+
+
 def _with_requests(
     task: int,
     mailbox: Ints,
@@ -69,14 +89,12 @@ def _with_requests(
     vectors: Floats,
     pixels: Bytes,
     masks: Bools,
-    actions: Floats,
 ) -> int:
     mailbox[ROWS] = slots.size
     mailbox[3], mailbox[4] = slots.ctypes.data, slots.nbytes
     mailbox[5], mailbox[6] = vectors.ctypes.data, vectors.nbytes
     mailbox[7], mailbox[8] = pixels.ctypes.data, pixels.nbytes
     mailbox[9], mailbox[10] = masks.ctypes.data, masks.nbytes
-    mailbox[11], mailbox[12] = actions.ctypes.data, actions.nbytes
     return _run(task)
 
 
@@ -113,20 +131,19 @@ def _bytes_at(builder: Any, address: Any) -> Any:
 
 
 @kernel
-def _exchange(
+def _receive(
     mailbox: IntPointer,
     number: int,
     column: BytePointer,
     row_bytes: int,
     capacity: int,
     count: IntPointer,
-    sends: int,
 ) -> int:
     rows, entry = mailbox[ROWS], _ARRAYS + 2 * number
     if rows > capacity:
         return NO_ROOM
     if mailbox[entry + 1] != rows * row_bytes:
         return WRONG_SHAPE
-    count[0], theirs = rows, _bytes_at(mailbox[entry])
-    copy_bytes(theirs if sends else column, column if sends else theirs, rows * row_bytes)
+    count[0] = rows
+    copy_bytes(column, _bytes_at(mailbox[entry]), rows * row_bytes)
     return 0

@@ -61,7 +61,7 @@ def _vector_address(builder: Any, pointer: Any, index: Any) -> Any:
     return builder.bitcast(builder.gep(pointer, [index]), VECTOR.as_pointer())
 
 
-def _call(builder: Any, name: str, result: Any, *values: Any) -> Any:
+def emit_call(builder: Any, name: str, result: Any, *values: Any) -> Any:
     kind = ir.FunctionType(result, [value.type for value in values])
     return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), values)
 
@@ -119,12 +119,12 @@ def keep_nan(builder: Any, x: Any, otherwise: Any) -> Any:
 
 @primitive(_LANES, _LANES)
 def logarithm(builder: Any, x: Any) -> Any:
-    return _call(builder, f"llvm.log.v{LANES}f32", VECTOR, x)
+    return emit_call(builder, f"llvm.log.v{LANES}f32", VECTOR, x)
 
 
 @primitive(_LANES, _LANES)
 def square_root(builder: Any, x: Any) -> Any:
-    return _call(builder, f"llvm.sqrt.v{LANES}f32", VECTOR, x)
+    return emit_call(builder, f"llvm.sqrt.v{LANES}f32", VECTOR, x)
 
 
 @primitive(_LANES, _LANES)
@@ -150,9 +150,9 @@ def set_float_mode(builder: Any, mode: Any) -> None:
     if IS_X86:
         cell = cgutils.alloca_once_value(builder, builder.trunc(mode, _WORD))
         address = builder.bitcast(cell, cgutils.voidptr_t)
-        _call(builder, "llvm.x86.sse.ldmxcsr", ir.VoidType(), address)
+        emit_call(builder, "llvm.x86.sse.ldmxcsr", ir.VoidType(), address)
     elif IS_ARM:
-        _call(builder, "llvm.aarch64.set.fpcr", ir.VoidType(), mode)
+        emit_call(builder, "llvm.aarch64.set.fpcr", ir.VoidType(), mode)
 
 
 @primitive(INDEX)
@@ -161,9 +161,9 @@ def float_mode(builder: Any) -> Any:
     if IS_X86:
         cell = cgutils.alloca_once(builder, _WORD)
         address = builder.bitcast(cell, cgutils.voidptr_t)
-        _call(builder, "llvm.x86.sse.stmxcsr", ir.VoidType(), address)
+        emit_call(builder, "llvm.x86.sse.stmxcsr", ir.VoidType(), address)
         return builder.zext(builder.load(cell), _LONG)
-    return _call(builder, "llvm.aarch64.get.fpcr", _LONG) if IS_ARM else _LONG(0)
+    return emit_call(builder, "llvm.aarch64.get.fpcr", _LONG) if IS_ARM else _LONG(0)
 
 
 FLUSH_DENORMALS = 0x8040 if IS_X86 else 1 << 24

@@ -36,10 +36,11 @@ _ASSEMBLY = _probe_assembly() if IS_X86 else ""
 LANES = 16 if "zmm" in _ASSEMBLY else 8 if "ymm" in _ASSEMBLY else 4
 """Floats in a register: AVX-512, AVX, and SSE or NEON."""
 
+_WIDE_TILES: list[tuple[int, tuple[int, ...]]]
 if LANES == 16 or IS_ARM:
     _WIDE_TILES = [(4, (6, 4, 1)), (2, (8, 4, 1))]  # 24 sums in 32 registers
 elif "fmadd" in _ASSEMBLY:
-    _WIDE_TILES = [(2, (6, 4, 1))]  # 12 sums in 16 registers
+    _WIDE_TILES = [(2, (6, 4, 2, 1))]  # 12 sums in 16 registers
 else:
     _WIDE_TILES = [(2, (4, 2, 1))]  # a separate multiply needs registers of its own
 

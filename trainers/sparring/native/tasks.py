@@ -40,6 +40,12 @@ class Offset:
     elements: int
 
 
+class Resident:
+    """Memory that belongs to the process. A copy of a task finds it again, through `__reduce__`."""
+
+    address: int
+
+
 class Kernel:
     """It is compiled, or read from disk, when first bound."""
 
@@ -70,8 +76,8 @@ def kernel(function: Callable[..., int]) -> Kernel:
 
 
 class Task(ABC):
-    address = 0
-    """Of its table, if compiled code can run it."""
+    address: int
+    """Of its table, or 0 if compiled code cannot run it."""
 
     @abstractmethod
     def __call__(self) -> int: ...
@@ -91,7 +97,7 @@ class Native(Task):
 
 
 class Call(Native):
-    """An argument is a number, an array, an `Offset`, a native task or a NumPy generator."""
+    """Its arguments are numbers, arrays, `Offset`s, native tasks, `Resident`s or generators."""
 
     def __init__(self, kernel: Kernel, arguments: tuple[Any, ...]) -> None:
         self._parts = kernel, arguments
@@ -111,8 +117,12 @@ class _NativeSequence(Native):
         return _NativeSequence, (self._tasks,)
 
 
+class InPython(Task):
+    address = 0
+
+
 @dataclass
-class PythonCall(Task):
+class PythonCall(InPython):
     function: Callable[[], None]
 
     def __call__(self) -> int:
@@ -121,7 +131,7 @@ class PythonCall(Task):
 
 
 @dataclass
-class _PythonSequence(Task):
+class _PythonSequence(InPython):
     tasks: list[Task]
     times: Ints
 
@@ -155,7 +165,7 @@ def repeated(times: Ints, task: Task) -> Task:
 def _word(argument: Any, element: type | None) -> int:
     if element is None:
         return int(argument)
-    if isinstance(argument, Native):
+    if isinstance(argument, Native | Resident):
         return argument.address
     if isinstance(argument, np.random.Generator):
         return _bit_generator_address(argument)
@@ -181,7 +191,7 @@ def words_at(builder: Any, address: Any) -> Any:
 
 
 @primitive(types.int64, WORDS)
-def _call(builder: Any, entry: Any) -> Any:
+def call_entry(builder: Any, entry: Any) -> Any:
     """Every kernel is given the most arguments. C's conventions let it ignore those it lacks."""
     address, _, *arguments = (
         builder.load(builder.gep(entry, [_WORD(index)])) for index in range(2 + _MOST_PARAMETERS)
@@ -195,7 +205,7 @@ def run(table: IntPointer) -> int:
     """A native task, from within a kernel."""
     position = 0
     while table[position]:
-        status: int = _call(at(table, position))
+        status: int = call_entry(at(table, position))
         if status:
             return status
         position += 2 + table[position + 1]

@@ -27,7 +27,6 @@ class SavedRun:
     def __init__(self, path: str | Path) -> None:
         self.folder = RunFolder(path)
         self.path = self.folder.path
-        self._evaluation = self.path / "evaluation.json"
 
     @cached_property
     def settings(self) -> dict[str, Any]:
@@ -52,18 +51,20 @@ class SavedRun:
     @property
     def score(self) -> Score | None:
         """A sweep's greedy evaluation, unless the run has trained since."""
-        saved = _read_json(self._evaluation)
+        saved = _read_json(self.folder.evaluation)
         current = (
             isinstance(saved, dict) and saved.get("result_checksum") == self._result_checksum()
         )
         return _record(Score, saved) if current else None
 
     def is_scored_over(self, episodes: int) -> bool:
-        return self.score is not None and _read_json(self._evaluation).get("asked") == episodes
+        return (
+            self.score is not None and _read_json(self.folder.evaluation).get("asked") == episodes
+        )
 
     def save_score(self, score: Score, asked: int) -> None:
         content = asdict(score) | {"asked": asked, "result_checksum": self._result_checksum()}
-        write_atomically(self._evaluation, json.dumps(content, indent=2).encode())
+        write_atomically(self.folder.evaluation, json.dumps(content, indent=2).encode())
 
     @cached_property
     def tournament(self) -> list[tuple[float, float]]:

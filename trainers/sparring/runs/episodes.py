@@ -58,6 +58,7 @@ class EpisodeTracker:
         self._metric = metric
         self.seats = seats
         self._counts: Ints = np.zeros(2, np.int64)
+        self._quick_counts = self._counts.data
         self._open: Doubles = np.zeros((0, _OPEN_WIDTH))
         self._ended: Doubles = np.zeros((0, _ENDED_WIDTH))
         self._matches: dict[int, list[Doubles]] = {}
@@ -87,7 +88,7 @@ class EpisodeTracker:
         return _accumulate(*columns, outcomes.count, self._counts, self._open, self._ended)
 
     def take(self) -> Finished | None:
-        count = self._counts.item(_ENDED)
+        count = self._quick_counts[_ENDED]
         return self._report(self._ended[:count].copy()) if count else None
 
     def take_actors(self) -> list[ActorEpisode]:

@@ -16,19 +16,11 @@ from sparring.runs import held_files
 from sparring.runs.old_run import OldRun
 from sparring.storage import PARTIAL_SUFFIX, write_atomically
 
-_OURS = (
+_NUMBERED = (
     "checkpoints/step-*.safetensors*",
     "checkpoints/rows/*.safetensors",
     "snapshots/*.safetensors",
     "*/events.out.tfevents.*.sparring",
-    "best.safetensors",
-    "config.yaml",
-    "configuration.yaml",
-    "episodes.csv",
-    "evaluation.json",
-    "metrics.csv",
-    "result.json",
-    "tournament.json",
 )
 _OWNER = ".owner"
 
@@ -51,13 +43,15 @@ class RunFolder:
         """From now on the run's files are looked for there."""
         self.path = path
         self.old_run = OldRun(path)
-        self.config = self.path / "config.yaml"
-        self.unity_config = self.path / "configuration.yaml"
-        self.metrics = self.path / "metrics.csv"
-        self.episodes = self.path / "episodes.csv"
-        self.result = self.path / "result.json"
-        self.tournament = self.path / "tournament.json"
-        self.best = self.path / "best.safetensors"
+        self._single_files: list[str] = []
+        self.best = self._own("best.safetensors")
+        self.config = self._own("config.yaml")
+        self.unity_config = self._own("configuration.yaml")
+        self.episodes = self._own("episodes.csv")
+        self.evaluation = self._own("evaluation.json")
+        self.metrics = self._own("metrics.csv")
+        self.result = self._own("result.json")
+        self.tournament = self._own("tournament.json")
         self.checkpoints = self.path / "checkpoints"
         self.snapshots = self.path / "snapshots"
         self.logs = self.path / "run_logs"
@@ -162,13 +156,17 @@ class RunFolder:
             path.unlink()
 
     def own_files(self) -> Iterator[Path]:
-        for pattern in _OURS:
+        for pattern in (*_NUMBERED, *self._single_files):
             yield from sorted(p for p in self.path.glob(pattern) if not held_files.original_of(p))
         for behavior in sorted(self.path.glob("*/")):
             if numbered := self.numbered_models(behavior):
                 yield from filter(Path.exists, [self.path / f"{behavior.name}.onnx"])
                 yield from numbered.values()
         yield from self._waiting_files()
+
+    def _own(self, name: str) -> Path:
+        self._single_files.append(name)
+        return self.path / name
 
     def _waiting_files(self) -> Iterator[Path]:
         for pattern in ("", "*/"):

@@ -78,6 +78,7 @@ def open_game(
     shared = {f.name for f in fields(GameOptions)} & Settings.model_fields.keys()
     chosen = {name: getattr(settings, name) for name in shared}
     chosen["game_args"] = _opening_arguments(settings)
+    chosen["threads"] = 1 if workers else settings.threads
     options = GameOptions(render=render, checking=checking, **chosen)
     if workers and game is None and not plugin_for(settings.game).claims(settings.game or ""):
         game = as_registered_here(settings.game or "", settings.atari)
@@ -183,6 +184,8 @@ def _open_here(
                 "Say which game to play, with game= or --game."
             )
         if (plugin := plugin_for(name)).claims(name):
+            if settings.vectorize:
+                raise InputError(f"vectorize is for a Gymnasium id, which {name} is not.")
             return plugin.open(settings, options, side_channels, log_folder)
     from sparring.envs.python_games import open_python_game
 

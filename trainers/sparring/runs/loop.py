@@ -150,6 +150,8 @@ class Loop:
         present, environment, interrupts = self._present, self.environment, self.interrupts
         tick, next_heartbeat, spent = self._tick, 0.0, self._clock.spent
         stopwatch = self._stopwatch
+        if is_bare := environment is stopwatch:  # Then it is quicker to keep the time here.
+            environment = stopwatch.environment
         observers = [each.on_events for each in self._extensions if each.on_events]
         for callback in self._callbacks:
             callback.before_training(self.steps)
@@ -178,15 +180,15 @@ class Loop:
                     actions[name] = (present.get(name) or self._register(name)).act(events.requests)
 
             stopwatch.seconds = 0.0  # An evaluation may have borrowed the game.
-            interrupts.at_once = True
+            interrupts.at_once, started = True, perf_counter()
             try:
                 if interrupts.signal:
                     raise KeyboardInterrupt
                 tick = environment.step(actions)
             finally:
-                interrupts.at_once = False
-                spent["game"] += stopwatch.seconds
-            if (now := perf_counter()) >= next_heartbeat:
+                interrupts.at_once, now = False, perf_counter()
+                spent["game"] += now - started if is_bare else stopwatch.seconds
+            if now >= next_heartbeat:
                 next_heartbeat = now + _HEARTBEAT_SECONDS
                 self._heartbeat()
 

@@ -34,6 +34,9 @@ class RunSettings(Group):
     out: Text | None = setting(None, "The run's folder. If unset, a new one under runs/.")
     steps: Count = setting(100_000, "Decisions to train for, summed over all actors.")
     seed: Whole = setting(0, "Seeds the weights, the exploration and the game.")
+    threads: Count | None = setting(
+        None, "The most threads for networks and C# copies. If unset, one for each core.", 1024
+    )
     preset: Text | None = setting(None, "A named set of settings, under all that you give.")
     checkpoint_every: Count | None = setting(
         None, "Decisions between checkpoints. If unset, one is written each minute."
@@ -67,6 +70,9 @@ class GameSettings(Group):
     environment_parameters: dict[str, JsonValue] = setting(
         {},
         "game_args that follow lessons, or are drawn for each episode, laid out as in ML-Agents.",
+    )
+    vectorize: bool = setting(
+        False, "Play the copies in a Gymnasium id's own vector environment, as CartPole has."
     )
     atari: bool = setting(False, "Apply Gymnasium's Atari preprocessing.")
     share: Literal["auto", "all", "team", "actor"] = setting(
@@ -147,6 +153,9 @@ class LearningSettings(Group):
     summary_every: Count | None = setting(
         None, "Decisions between rows of metrics. If unset, a hundredth of the run."
     )
+    threaded: bool = setting(
+        False, "Update while the game plays on. Such a run does not repeat exactly."
+    )
     init_from: Text | None = setting(
         None, "Start with the weights of this run or checkpoint, ours or ML-Agents'."
     )
@@ -222,6 +231,7 @@ class ReplaySettings(Group):
     gradient_steps: Count = setting(1, "Updates in a round.")
     warmup: Whole = setting(1000, "Decisions before the first update.")
     n_step: Count = setting(5, "Rewards summed before bootstrapping.", 10_000)
+    bootstrap_time_limits: bool = setting(True, "If false, a time limit is learnt as an ending.")
     priority_exponent: Fraction = setting(0.0, "Above 0, replay is prioritised by TD error.")
     priority_correction: Fraction = setting(0.4, "The importance exponent, which rises to 1.")
 

@@ -29,6 +29,7 @@ OURS_FOR_THEIRS = {
         "ent_coef": "entropy_weight",
         "vf_coef": "value_weight",
         "learning_starts": "warmup",
+        "handle_timeout_termination": "bootstrap_time_limits",
         "train_freq": "train_every",
         "target_update_interval": "target_update_every",
         "exploration_fraction": "epsilon_steps",

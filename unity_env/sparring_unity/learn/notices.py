@@ -58,8 +58,6 @@ def _about_the_run(config: Config, asked: Mapping[str, Any], flags: Flags) -> It
 
 
 def _about_a_behavior(behavior: Behavior, given: Mapping[str, Any]) -> Iterator[str]:
-    if behavior.threaded:
-        yield "threaded has no effect: the game waits while the policy is updated."
     if behavior.framework:
         yield "framework has no effect."
     for name, signal in behavior.reward_signals.others.items():

@@ -116,6 +116,7 @@ def _behavior(config: Config, behavior: Behavior, name: str = "*") -> dict[str, 
         "buffer_size": numbers.buffer_size,
         "max_steps": behavior.max_steps,
         "summary_every": behavior.summary_freq,
+        "threaded": behavior.threaded,
     }
     if not config.checkpoint_settings.resume:  # A resumed run keeps those that it began with.
         weights = first_weights(config, behavior, name)

@@ -5,8 +5,9 @@ from sparring.native.simd import at, load, store
 from sparring.native.target import LANES
 from sparring.native.tasks import BytePointer, DoublePointer, FloatPointer, IntPointer, kernel, run
 
-ROWS, SPAN, START = range(3)
-"""Fields of `chunk`: its rows, a line's length, and its place in the order."""
+SHARD, ROWS, SPAN, START, GRADIENTS = range(5)
+"""Fields of `chunk`: its shard, its rows, a line's length, its place in the order, and how far its
+shard's gradients lie from the first's."""
 
 
 @routine
@@ -14,9 +15,18 @@ def padded(count: int) -> int:
     return -(-count // LANES) * LANES
 
 
+@routine
+def _edge(shard: int, shards: int, rows: int) -> int:
+    """Where a shard begins. It has whole pairs of registers."""
+    pairs = -(-rows // (2 * LANES))
+    return min(rows, pairs * shard // shards * 2 * LANES)
+
+
 @kernel
 def for_each_chunk(
     chunk: IntPointer,
+    shards: IntPointer,
+    gradients: int,
     row_share: FloatPointer,
     first: IntPointer,
     count: IntPointer,
@@ -24,13 +34,13 @@ def for_each_chunk(
     one_by_one: int,
     body: IntPointer,
 ) -> int:
-    """Up to `one_by_one` rows are faster apart than in registers that are mostly padding."""
-    total = count[0]
+    """Of one shard. Up to `one_by_one` rows are faster apart than in registers of padding."""
+    total, shard = count[0], chunk[SHARD]
     apart = total <= one_by_one
-    size = 1 if apart else most_rows
-    row_share[0] = 1 / max(total, 1)
-    for start in range(0, total, size):
-        rows = min(size, total - start)
+    size, end = 1 if apart else most_rows, _edge(shard + 1, shards[0], total)
+    row_share[0], chunk[GRADIENTS] = 1 / max(total, 1), shard * gradients
+    for start in range(_edge(shard, shards[0], total), end, size):
+        rows = min(size, end - start)
         chunk[ROWS], chunk[SPAN], chunk[START] = (
             rows,
             1 if apart else padded(rows),
@@ -40,9 +50,18 @@ def for_each_chunk(
     return 0
 
 
+@routine
+def _next_sequence(place: int, end: int, order: IntPointer, starts: BytePointer) -> int:
+    while place < end and not starts[order[place]]:
+        place += 1
+    return place
+
+
 @kernel
 def for_each_chunk_of_sequences(
     chunk: IntPointer,
+    shards: IntPointer,
+    gradients: int,
     row_share: FloatPointer,
     first: IntPointer,
     count: IntPointer,
@@ -52,8 +71,11 @@ def for_each_chunk_of_sequences(
     body: IntPointer,
 ) -> int:
     """A gradient goes back through a whole sequence, so none is cut."""
-    start, end = first[0], first[0] + count[0]
-    row_share[0] = 1 / max(count[0], 1)
+    shard, start, last = chunk[SHARD], first[0], first[0] + count[0]
+    end = _next_sequence(start + _edge(shard + 1, shards[0], count[0]), last, order, starts)
+    if shard:
+        start = _next_sequence(start + _edge(shard, shards[0], count[0]), last, order, starts)
+    row_share[0], chunk[GRADIENTS] = 1 / max(count[0], 1), shard * gradients
     while start < end:
         rows = min(most_rows, end - start)
         while rows > 1 and start + rows < end and not starts[order[start + rows]]:
@@ -128,9 +150,9 @@ def sum_of_rows(chunk: IntPointer, line: FloatPointer) -> float:
 
 @kernel
 def add_to_mean(
-    chunk: IntPointer, value: FloatPointer, mean: DoublePointer, count: IntPointer
+    chunk: IntPointer, value: FloatPointer, means: DoublePointer, stride: int, count: IntPointer
 ) -> int:
-    mean[0] += sum_of_rows(chunk, value) / count[0]
+    means[chunk[SHARD] * stride] += sum_of_rows(chunk, value) / count[0]
     return 0
 
 
@@ -149,5 +171,5 @@ def spread_gradient(
     chunk: IntPointer, gradients: FloatPointer, size: int, gradient: FloatPointer
 ) -> int:
     for line in range(size):
-        gradients[line] += sum_of_rows(chunk, at(gradient, line * chunk[SPAN]))
+        gradients[chunk[GRADIENTS] + line] += sum_of_rows(chunk, at(gradient, line * chunk[SPAN]))
     return 0

@@ -1,6 +1,6 @@
 """Kernels for a layer. Its weight has a row of `stride` numbers for each input."""
 
-from sparring.engines.compiled.chunks import ROWS, SPAN, sum_of_rows
+from sparring.engines.compiled.chunks import GRADIENTS, ROWS, SPAN, sum_of_rows
 from sparring.engines.compiled.matrices import (
     multiply,
     multiply_from_column,
@@ -54,9 +54,12 @@ def transpose_and_add_to_bias(
             source = at(gradient, min(line, outputs - 1) * line_step + row)
             own = at(transposed, row * stride + line)
             transpose_square(own, stride, source, line_step, outputs - line)
-        sums = load(bias, line)
-        for row in range(chunk[ROWS]):
-            sums = sums + load(transposed, row * stride + line)
+        sums, own, fours = load(bias, line), at(transposed, line), chunk[ROWS] // 4 * 4
+        for i in range(0, fours * stride, 4 * stride):  # One by one, each would wait for the last.
+            pair = load(own, i) + load(own, i + stride)
+            sums = sums + (pair + (load(own, i + 2 * stride) + load(own, i + 3 * stride)))
+        for row in range(fours, chunk[ROWS]):
+            sums = sums + load(own, row * stride)
         store(bias, line, sums)
 
 
@@ -74,6 +77,7 @@ def add_layer_gradients(
     items: int,
 ) -> int:
     rows, span = chunk[ROWS], chunk[SPAN]
+    weight, bias = at(weight, chunk[GRADIENTS]), at(bias, chunk[GRADIENTS])
     for item in range(items):
         lines = at(gradient, item * outputs * span)
         transpose_and_add_to_bias(chunk, transposed, bias, stride, lines, outputs, span)
@@ -123,7 +127,7 @@ def add_magnitude_gradients(
     padded_count: int,
     count: int,
 ) -> int:
-    share = sum_of_rows(chunk, gradient) / count
+    share, gradients = sum_of_rows(chunk, gradient) / count, at(gradients, chunk[GRADIENTS])
     for i in range(0, padded_count, LANES):
         x = load(numbers, i)
         store(

@@ -35,15 +35,22 @@ _RELU, _LEAKY_RELU, _TANH, _SWISH, _RELU_GRADIENT, _LEAKY_RELU_GRADIENT, _TANH_G
 _LN2 = math.log(2)
 _LIMIT = 80.0
 """exp of this is still a normal float32."""
+_SATURATED = 9.02
+"""From here on, tanh is 1 in float32."""
 _ROUNDER = 1.5 * 2**23 + 127
 """Adding this rounds a float32 to a whole number n, and leaves 2ⁿ's exponent in the low bits."""
 
 
 @routine
+def _within(x: Lanes, limit: float) -> Lanes:
+    x = if_less(x, limit, x, limit)
+    return if_less(-limit, x, x, -limit)
+
+
+@routine
 def _exponential_parts(x: Lanes) -> tuple[Lanes, Lanes]:
-    """exp(x) = power + power * fraction, in parts so that exp(x) - 1 stays exact near 0."""
-    x = if_less(x, _LIMIT, x, _LIMIT)
-    x = if_less(-_LIMIT, x, x, -_LIMIT)
+    """exp(x) = power + power * fraction, where the power is one of 2."""
+    x = _within(x, _LIMIT)
     rounded = x * (1 / _LN2) + _ROUNDER
     r = x - (rounded - _ROUNDER) * _LN2
     series = 1 / 2 + r * (1 / 6 + r * (1 / 24 + r * (1 / 120 + r * (1 / 720))))
@@ -64,9 +71,12 @@ def sigmoid(x: Lanes) -> Lanes:
 
 @routine
 def tanh(x: Lanes) -> Lanes:
-    power, fraction = _exponential_parts(x + x)
-    less_one = power * fraction + (power - 1.0)
-    return less_one / (less_one + 2.0)
+    """A rational function, fitted for the least relative error: 3e-7 with float32's rounding."""
+    x = _within(x, _SATURATED)
+    u = x * x
+    above = 1 + u * (0.133826872 + u * (3.49745755e-3 + u * (2.06358202e-5 + u * 1.33842874e-8)))
+    below = 1 + u * (0.467160084 + u * (2.58843605e-2 + u * (3.28851714e-4 + u * 7.79024782e-7)))
+    return _within(x * above / below, 1.0)
 
 
 @kernel
@@ -79,14 +89,19 @@ def arithmetic(
     second: FloatPointer,
     third: FloatPointer,
 ) -> int:
-    for i in range(0, size * chunk[SPAN], LANES):
+    count = size * chunk[SPAN]
+    if kind == _MULTIPLY:  # The commonest are spared the choice at each register.
+        for i in range(0, count, LANES):
+            store(result, i, load(first, i) * load(second, i))
+        return 0
+    if kind == _ADD:
+        for i in range(0, count, LANES):
+            store(result, i, load(first, i) + load(second, i))
+        return 0
+    for i in range(0, count, LANES):
         x, y = load(first, i), load(second, i)
-        if kind == _ADD:
-            z = x + y
-        elif kind == _SUBTRACT:
+        if kind == _SUBTRACT:
             z = x - y
-        elif kind == _MULTIPLY:
-            z = x * y
         elif kind == _DIVIDE:
             z = x / y
         elif kind == _MINIMUM:

@@ -1,18 +1,24 @@
 """The `Engine` that the kernels run."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
+from sparring.contract import Ints
+from sparring.cores import most_threads
 from sparring.engines.compiled import chunks, optimisers
 from sparring.engines.compiled.gradients import differentiate
-from sparring.engines.compiled.program import Program
+from sparring.engines.compiled.program import Program, Shared
+from sparring.engines.compiled.shards import Shards, add_up_means
 from sparring.engines.compiled.weights import FlatWeights
 from sparring.graph.batch import Batch
 from sparring.graph.steps import Blend, Compute, Minimise, Optimiser, Step
-from sparring.graph.values import Value, Variable
+from sparring.graph.values import Value, Variable, in_order_of_use
 from sparring.native.tasks import Offset, Task, in_order
+from sparring.native.threads import in_parallel, own_cells
+
+_MEANS_APART = 16
 
 
 class CompiledEngine:
@@ -20,17 +26,34 @@ class CompiledEngine:
         return FlatWeights(shapes)
 
     def task(self, batch: Batch, *steps: Step) -> Task:
-        tasks = []
+        tasks: list[Task] = []
         for step in steps:
             match step:
                 case Compute():
-                    program = Program(batch, list(step.outputs.values()))
-                    tasks.append(program.task(Variable(), _writers(program, batch, step.outputs)))
+                    tasks += _compute(batch, step)
                 case Minimise():
                     tasks += _minimise(batch, step)
                 case Blend():
                     tasks.append(_blend(step))
         return in_order(tasks)
+
+
+def _compute(batch: Batch, step: Compute) -> list[Task]:
+    results = list(step.outputs.values())
+    shared = Shared(batch, results, Shards(batch, in_order_of_use(results)), Variable())
+    return _each_shard(shared, lambda program: _writers(program, batch, step.outputs))
+
+
+def _each_shard(shared: Shared, endings: Callable[[Program], Iterable[Task]]) -> list[Task]:
+    shards = shared.shards
+    programs = [Program(shared) for _ in range(_threads(shards))]
+    bodies = [(program.chunk, program.task(endings(program))) for program in programs]
+    work = in_parallel(shards.count, shards.count, bodies) if shards.most > 1 else bodies[0][1]
+    return [*shards.counting(), *shared.before, work]
+
+
+def _threads(shards: Shards) -> int:
+    return min(shards.most, most_threads()) if shards.most > 1 else 1
 
 
 def _writers(program: Program, batch: Batch, outputs: Mapping[str, Value]) -> Iterator[Task]:
@@ -42,34 +65,54 @@ def _writers(program: Program, batch: Batch, outputs: Mapping[str, Value]) -> It
         )
 
 
-def _minimise(batch: Batch, step: Minimise) -> tuple[Task, Task]:
-    optimiser, row_share = step.optimiser, Variable()
-    gradients: Any = optimiser.weights.zeros_like(optimiser.names)
-    additions = differentiate(step.loss, row_share, optimiser)
-    program = Program(batch, [*step.results[1:], *additions], gradients)
-    endings: list[Task] = [
-        chunks.add_to_mean(
-            program.chunk, program.memory[value], Offset(step.means.sums, index), batch.count
-        )
-        for index, value in enumerate(step.means.values.values())
-    ]
-    endings += _writers(program, batch, step.outputs)
-    return program.task(row_share, endings), _descend(optimiser, gradients)
+def _minimise(batch: Batch, step: Minimise) -> Iterator[Task]:
+    optimiser, row_share, means = step.optimiser, Variable(), step.means
+    weights: Any = optimiser.weights
+    count = weights.padded_count(optimiser.names)
+    results = [*step.results[1:], *differentiate(step.loss, row_share, optimiser)]
+    shards = Shards(batch, in_order_of_use(results), count)
+    gradients = weights.zeros_like(optimiser.names, copies=shards.most)
+    shared = Shared(batch, results, shards, row_share, gradients)
+    stride = len(means.sums) + _MEANS_APART
+    sums = np.zeros(shards.most * stride) if shards.most > 1 else means.sums
+
+    def endings(program: Program) -> Iterator[Task]:
+        for index, value in enumerate(means.values.values()):
+            mean = Offset(sums, index), stride, batch.count
+            yield chunks.add_to_mean(program.chunk, program.memory[value], *mean)
+        yield from _writers(program, batch, step.outputs)
+
+    yield from _each_shard(shared, endings)
+    start = gradients.at(optimiser.names[0])
+    if shards.most > 1:
+        yield add_up_means(means.sums, len(means.sums), sums, stride, shards.count)
+        yield _each_block(count, shards, optimisers.add_up, start, shards.count)
+    yield from shared.after
+    yield from _descend(optimiser, gradients, shards)
 
 
-def _descend(optimiser: Optimiser, gradients: FlatWeights) -> Task:
+def _descend(optimiser: Optimiser, gradients: FlatWeights, shards: Shards) -> Sequence[Task]:
     rule, names = optimiser.rule, optimiser.names
     moments = (optimiser.moments.get(moment, gradients) for moment in ("first", "second"))
     regions: list[Any] = [optimiser.weights, gradients, *moments]
-    return optimisers.descend(
-        *(each.at(names[0]) for each in regions),
-        regions[0].padded_count(names),
-        optimisers.RULES.index(rule.kind),
-        np.array([rule.momentum, rule.variance_momentum, rule.epsilon], np.float64),
-        optimiser.steps,
-        optimiser.learning_rate,
-        optimiser.max_grad_norm,
-    )
+    starts, count = [each.at(names[0]) for each in regions], gradients.padded_count(names)
+    squares, factors = np.zeros(optimisers.blocks(count)), np.zeros(optimisers.FACTORS)
+    kind, limit = optimisers.RULES.index(rule.kind), optimiser.max_grad_norm
+    constants = np.array([rule.momentum, rule.variance_momentum, rule.epsilon], np.float64)
+    progress = optimiser.steps, optimiser.learning_rate, limit
+    return [
+        _each_block(count, shards, optimisers.add_squares, starts[1], squares, limit),
+        optimisers.begin_step(factors, squares, len(squares), kind, constants, *progress),
+        _each_block(count, shards, optimisers.descend, *starts, kind, factors),
+    ]
+
+
+def _each_block(count: int, shards: Shards, kernel: Callable[..., Task], *arguments: Any) -> Task:
+    """Of `count` parameters, on as many threads as have found their gradients."""
+    blocks: Ints = np.array([optimisers.blocks(count)], np.int64)
+    cells = [own_cells() for _ in range(min(_threads(shards), blocks.item()))]
+    bodies = [(own, kernel(own, count, *arguments)) for own in cells]
+    return in_parallel(blocks, shards.count, bodies) if blocks > 1 else bodies[0][1]
 
 
 def _blend(step: Blend) -> Task:

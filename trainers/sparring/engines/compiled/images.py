@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from sparring.engines.compiled.chunks import ROWS, SPAN
+from sparring.engines.compiled.chunks import GRADIENTS, ROWS, SPAN
 from sparring.engines.compiled.dense import transpose_and_add_to_bias
 from sparring.engines.compiled.matrices import (
     add_product_to_listed_rows,
@@ -10,9 +10,9 @@ from sparring.engines.compiled.matrices import (
     multiply_listed_one_row,
 )
 from sparring.native.compiling import routine
-from sparring.native.simd import at, if_less, keep_nan, load, spread, store
+from sparring.native.simd import at, if_less, keep_nan, load, spread, store, sum_lanes
 from sparring.native.target import LANES
-from sparring.native.tasks import FloatPointer, IntPointer, kernel
+from sparring.native.tasks import BytePointer, FloatPointer, IntPointer, kernel
 
 
 class Window(NamedTuple):
@@ -68,6 +68,40 @@ def _list_taps(
 
 
 @kernel
+def mark_filled(chunk: IntPointer, filled: BytePointer, x: FloatPointer, size: int) -> int:
+    """Most cells of a board are empty in every row of a chunk, and add nothing to any sum."""
+    span = chunk[SPAN]
+    for start in range(0, size * span, span):
+        sums = spread(0.0)
+        for i in range(start, start + span, LANES):
+            cells = load(x, i)
+            sums = sums + if_less(cells, 0.0, 0.0 - cells, cells)
+        filled[start // LANES] = sum_lanes(sums) != 0
+    return 0
+
+
+@routine
+def _list_filled_taps(
+    taps: IntPointer,
+    window: IntPointer,
+    position: int,
+    stride: int,
+    span: int,
+    filled: BytePointer,
+    is_marked: int,
+) -> tuple[int, IntPointer, IntPointer, int]:
+    count, in_weight, in_image, corner = _list_taps(taps, window, position, stride, span)
+    if not is_marked:
+        return count, in_weight, in_image, corner
+    most, kept = window[0] * window[3] * window[3], 0
+    kept_in_weight, kept_in_image = at(in_image, most), at(in_image, 2 * most)
+    for tap in range(count):
+        kept_in_weight[kept], kept_in_image[kept] = in_weight[tap], in_image[tap]
+        kept += filled[(corner + in_image[tap]) // LANES]
+    return kept, kept_in_weight, kept_in_image, corner
+
+
+@kernel
 def convolve(
     chunk: IntPointer,
     result: FloatPointer,
@@ -79,10 +113,14 @@ def convolve(
     stride: int,
     window: IntPointer,
     taps: IntPointer,
+    filled: BytePointer,
+    is_marked: int,
 ) -> int:
     span, positions = chunk[SPAN], window[6] * window[7]
     for position in range(positions):
-        count, in_weight, in_image, corner = _list_taps(taps, window, position, stride, span)
+        count, in_weight, in_image, corner = _list_filled_taps(
+            taps, window, position, stride, span, filled, is_marked
+        )
         own, step = at(result, position * span), positions * span
         if span > 1:
             multiply_listed(
@@ -130,10 +168,15 @@ def add_filter_gradients(
     stride: int,
     window: IntPointer,
     taps: IntPointer,
+    filled: BytePointer,
+    is_marked: int,
 ) -> int:
     rows, span, positions = chunk[ROWS], chunk[SPAN], window[6] * window[7]
+    weight, bias = at(weight, chunk[GRADIENTS]), at(bias, chunk[GRADIENTS])
     for position in range(positions):
-        count, in_weight, in_image, corner = _list_taps(taps, window, position, stride, span)
+        count, in_weight, in_image, corner = _list_filled_taps(
+            taps, window, position, stride, span, filled, is_marked
+        )
         own = at(gradient, position * span)
         transpose_and_add_to_bias(chunk, transposed, bias, stride, own, filters, positions * span)
         add_product_to_listed_rows(

@@ -1,7 +1,11 @@
-"""Kernels over flat parameters. Each step leaves the gradients as zeros, for the next to add to."""
+"""Kernels over flat parameters. Each step leaves the gradients as zeros, for the next to add to.
+
+Most take one block of the parameters, so that threads can share them.
+"""
 
 import math
 
+from sparring.native.compiling import routine
 from sparring.native.simd import load, spread, square_root, store, sum_lanes
 from sparring.native.target import LANES
 from sparring.native.tasks import DoublePointer, FloatPointer, IntPointer, kernel
@@ -9,17 +13,55 @@ from sparring.native.tasks import DoublePointer, FloatPointer, IntPointer, kerne
 RULES = ("sgd", "momentum_sgd", "adam")
 _SGD, _MOMENTUM_SGD, _ADAM = range(3)
 
+FACTORS = 5
+_SCALE, _RATE, _MOMENTUM, _DECAY, _EPSILON = range(FACTORS)
+
+_BLOCK = 8192
 _LEAST_EPSILON = 1e-30
 """Padding has no gradient and no variance, and must not become 0 / 0."""
 
 
+def blocks(count: int) -> int:
+    return -(-count // _BLOCK)
+
+
+@routine
+def _registers(block: IntPointer, count: int) -> range:
+    return range(block[0] * _BLOCK, min(count, (block[0] + 1) * _BLOCK), LANES)
+
+
 @kernel
-def descend(
-    parameters: FloatPointer,
-    gradients: FloatPointer,
-    firsts: FloatPointer,
-    seconds: FloatPointer,
+def add_up(block: IntPointer, count: int, gradients: FloatPointer, shards: IntPointer) -> int:
+    """Moves each later shard's gradients to the first's, in order."""
+    for own in range(count, shards[0] * count, count):
+        for i in _registers(block, count):
+            store(gradients, i, load(gradients, i) + load(gradients, own + i))
+            store(gradients, own + i, 0.0)
+    return 0
+
+
+@kernel
+def add_squares(
+    block: IntPointer,
     count: int,
+    gradients: FloatPointer,
+    squares: DoublePointer,
+    max_grad_norm: DoublePointer,
+) -> int:
+    if max_grad_norm[0] > 0:
+        a = b = c = d = spread(0.0)  # One sum would wait for each addition.
+        for i in _registers(block, count):
+            gradient = load(gradients, i)
+            a, b, c, d = b, c, d, a + gradient * gradient
+        squares[block[0]] = sum_lanes(a + b + (c + d))
+    return 0
+
+
+@kernel
+def begin_step(
+    factors: DoublePointer,
+    squares: DoublePointer,
+    block_count: int,
     rule: int,
     constants: DoublePointer,
     steps: IntPointer,
@@ -28,11 +70,10 @@ def descend(
 ) -> int:
     scale = 1.0
     if max_grad_norm[0] > 0:
-        squares = spread(0.0)
-        for i in range(0, count, LANES):
-            gradient = load(gradients, i)
-            squares = squares + gradient * gradient
-        scale = max_grad_norm[0] / (math.sqrt(sum_lanes(squares)) + 1e-6)
+        total = 0.0
+        for block in range(block_count):
+            total += squares[block]
+        scale = max_grad_norm[0] / (math.sqrt(total) + 1e-6)
         scale = 1.0 if scale >= 1 else scale
 
     steps[0] += 1
@@ -42,7 +83,25 @@ def descend(
         correction = math.sqrt(1 - math.pow(decay, float(steps[0])))
         rate *= correction / (1 - math.pow(momentum, float(steps[0])))
         epsilon = max(epsilon * correction, _LEAST_EPSILON)
-    for i in range(0, count, LANES):
+    factors[_SCALE], factors[_RATE], factors[_EPSILON] = scale, rate, epsilon
+    factors[_MOMENTUM], factors[_DECAY] = momentum, decay
+    return 0
+
+
+@kernel
+def descend(
+    block: IntPointer,
+    count: int,
+    parameters: FloatPointer,
+    gradients: FloatPointer,
+    firsts: FloatPointer,
+    seconds: FloatPointer,
+    rule: int,
+    factors: DoublePointer,
+) -> int:
+    scale, rate, epsilon = factors[_SCALE], factors[_RATE], factors[_EPSILON]
+    momentum, decay = factors[_MOMENTUM], factors[_DECAY]
+    for i in _registers(block, count):
         change = gradient = load(gradients, i) * scale
         store(gradients, i, 0.0)
         if rule == _ADAM:

@@ -2,57 +2,71 @@
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from sparring.contract import Floats, Ints
+from sparring.contract import Bytes, Floats, Ints
 from sparring.engines.compiled import chunks, dense, elementwise, images, lines, lstm
 from sparring.engines.compiled.images import Window
 from sparring.engines.compiled.memory import ALIASES, ChunkMemory
+from sparring.engines.compiled.shards import Shards
 from sparring.engines.compiled.weights import FlatWeights, aligned_zeros, row_stride
 from sparring.graph.batch import Batch
 from sparring.graph.layers import Layer
 from sparring.graph.values import Value, Variable, in_order_of_use
 from sparring.native.target import LANES
 from sparring.native.tasks import Offset, Task, in_order
+from sparring.native.threads import own_cells
 
 _ONE: Floats = np.ones(1, np.float32)
+
+
+@dataclass
+class Shared:
+    """What the programs of one step have in common. Each thread has a program of its own."""
+
+    batch: Batch
+    results: Sequence[Value]
+    shards: Shards
+    row_share: Variable
+    gradients: FlatWeights | None = None
+    before: list[Task] = field(default_factory=list)
+    after: list[Task] = field(default_factory=list)
+    """They run once, around all the shards."""
+    prepared: dict[object, Any] = field(default_factory=dict)
+    """What those fill."""
 
 
 class Program:
     """The method `_<operation>` gives that operation's kernels, from its node and operands."""
 
-    def __init__(
-        self, batch: Batch, results: Sequence[Value], gradients: FlatWeights | None = None
-    ) -> None:
-        self.chunk: Ints = np.zeros(3, np.int64)
-        self._batch = batch
-        self._gradients: Any = gradients
-        self._values = in_order_of_use(results)
-        self._whole_sequences = bool(gradients) and "Start" in batch.arrays
+    def __init__(self, shared: Shared) -> None:
+        self.chunk = own_cells()
+        self._shared, self._prepared = shared, shared.prepared
+        self._batch = batch = shared.batch
+        self._gradients: Any = shared.gradients
+        self._values = in_order_of_use(shared.results)
+        self._whole_sequences = bool(shared.gradients) and "Start" in batch.arrays
         least_rows = batch.sequence_length if self._whole_sequences else 1
-        self.memory = ChunkMemory(self._values, results, least_rows, batch.capacity)
-        self._before: list[Task] = []
-        self._after: list[Task] = []
-        self._noisy_weights: dict[tuple[int, str], FlatWeights] = {}
-        self._noisy_learners: set[str] = set()
+        self.memory = ChunkMemory(self._values, shared.results, least_rows, batch.capacity)
         self._scratches: dict[tuple[str, int], Floats] = {}
         self._lstm_records: dict[Value, Floats] = {}
+        self._filled: dict[Value, Bytes] = {}
 
-    def task(self, row_share: Variable, endings: Iterable[Task]) -> Task:
-        """`endings` take each chunk's results."""
-        batch = self._batch
+    def task(self, endings: Iterable[Task]) -> Task:
+        """For the shard that `chunk` names. `endings` take each chunk's results."""
+        batch, shared, gradients = self._batch, self._shared, self._gradients
         body = in_order(
             [*(call for value in self._values for call in self._calls(value)), *endings]
         )
-        rows = self.chunk, row_share.detail, batch.first, batch.count, self.memory.rows
+        shard = self.chunk, shared.shards.count, gradients.size if gradients else 0
+        rows = *shard, shared.row_share.detail, batch.first, batch.count, self.memory.rows
         if self._whole_sequences:
             starts = batch.order, batch.arrays["Start"]
-            loop = chunks.for_each_chunk_of_sequences(*rows, *starts, body)
-        else:
-            loop = chunks.for_each_chunk(*rows, 0 if self._gradients else LANES // 4, body)
-        return in_order([*self._before, loop, *self._after])
+            return chunks.for_each_chunk_of_sequences(*rows, *starts, body)
+        return chunks.for_each_chunk(*rows, 0 if gradients else LANES // 4, body)
 
     def _calls(self, value: Value) -> Iterable[Task]:
         name, memory = value.operation, self.memory
@@ -100,9 +114,10 @@ class Program:
         yield chunks.spread_gradient(self.chunk, target, y.operands[0].size, gradient)
 
     def _mean_magnitude(self, y: Value, result: Offset) -> Iterator[Task]:
-        mean = np.zeros(1, np.float32)
-        self._before.append(dense.mean_magnitude(mean, *_numbers(y)))
-        yield chunks.spread(self.chunk, result, 1, mean)
+        if y not in self._prepared:
+            self._prepared[y] = np.zeros(1, np.float32)
+            self._shared.before.append(dense.mean_magnitude(self._prepared[y], *_numbers(y)))
+        yield chunks.spread(self.chunk, result, 1, self._prepared[y])
 
     def _learn_mean_magnitude(self, y: Value, _: Offset, gradient: Offset) -> Iterator[Task]:
         target = self._gradients.at(y.detail.names[0])
@@ -199,9 +214,13 @@ class Program:
     ) -> Iterator[Task]:
         layer, records = y.detail, self._lstm_records[y.operands[1]]
         stride, block = row_stride(layer.outputs), chunks.padded(layer.inputs)
-        transposed, weight = aligned_zeros(stride * block), self._weight_and_bias(layer)[0]
-        self._before.append(lstm.transpose_weight(transposed, weight, stride, layer.inputs))
-        weights = transposed, aligned_zeros(block), stride, layer.inputs
+        if y not in self._prepared:
+            transposed = self._prepared[y] = aligned_zeros(stride * block)
+            weight = self._weight_and_bias(layer)[0]
+            self._shared.before.append(
+                lstm.transpose_weight(transposed, weight, stride, layer.inputs)
+            )
+        weights = self._prepared[y], aligned_zeros(block), stride, layer.inputs
         yield lstm.backward(self.chunk, result, gradient, *weights, records, _lstm_scratch(layer))
 
     def _learn_lstm(self, y: Value, _: Offset, gradient: Offset, *__: Offset) -> Iterator[Task]:
@@ -214,7 +233,20 @@ class Program:
         weight, bias = self._weight_and_bias(y.detail)
         one_pixel = aligned_zeros(row_stride(y.detail.outputs))
         filters = _filters(y.detail, y.operands[0].shape, y.shape)
-        yield images.convolve(self.chunk, result, x, bias, one_pixel, weight, *filters)
+        image = y.operands[0]
+        is_first = all(each.operation != "convolution" for each in in_order_of_use([image]))
+        # Acting takes every term, so that it shows a weight that is not finite.
+        if self._gradients and is_first:
+            marks = np.zeros(image.size * self.memory.rows // LANES, np.uint8)
+            yield images.mark_filled(
+                self.chunk, self._filled.setdefault(image, marks), x, image.size
+            )
+        yield images.convolve(
+            self.chunk, result, x, bias, one_pixel, weight, *filters, *self._marks(image)
+        )
+
+    def _marks(self, image: Value) -> tuple[Bytes, bool]:
+        return self._filled.get(image, np.zeros(1, np.uint8)), image in self._filled
 
     def _convolution_gradient(self, y: Value, result: Offset, gradient: Offset) -> Iterator[Task]:
         weight, _ = self._weight_and_bias(y.detail)
@@ -228,7 +260,7 @@ class Program:
         weight, bias, transposed = self._layer_gradients(y.detail)
         filters = _filters(y.detail, y.operands[1].shape, y.operands[0].shape)
         yield images.add_filter_gradients(
-            self.chunk, x, gradient, transposed, bias, weight, *filters
+            self.chunk, x, gradient, transposed, bias, weight, *filters, *self._marks(y.operands[1])
         )
 
     def _max_pool(self, y: Value, result: Offset, x: Offset) -> Iterator[Task]:
@@ -246,19 +278,19 @@ class Program:
         own, key = [weights.at(name) for name in layer.names], (id(weights), layer.names[0])
         if layer.noise is None:
             return own
-        is_new = key not in self._noisy_weights
-        noisy = self._noisy_weights.setdefault(key, weights.zeros_like(layer.names[:2]))
+        is_new = key not in self._prepared
+        noisy = self._prepared.setdefault(key, weights.zeros_like(layer.names[:2]))
         built = [noisy.at(name) for name in layer.names[:2]]
         if is_new:
-            self._before += _with_noise(layer, built, own[:2], own[2:])
+            self._shared.before += _with_noise(layer, built, own[:2], own[2:])
         return built
 
     def _layer_gradients(self, layer: Layer) -> tuple[Offset, Offset, Floats]:
         """The weight's and the bias's, and room to transpose the output's."""
         weight, bias, *sigmas = map(self._gradients.at, layer.names)
-        if sigmas and layer.names[0] not in self._noisy_learners:
-            self._noisy_learners.add(layer.names[0])
-            self._after += _with_noise(layer, sigmas, sigmas, (weight, bias))
+        if sigmas and layer.names[0] not in self._prepared:
+            self._prepared[layer.names[0]] = sigmas
+            self._shared.after += _with_noise(layer, sigmas, sigmas, (weight, bias))
         return weight, bias, self._scratch("transposed", row_stride(layer.outputs))
 
     def _scratch(self, use: str, size: int) -> Floats:
@@ -299,7 +331,7 @@ def _filters(
         layer.outputs,
         row_stride(layer.outputs),
         window,
-        np.zeros(1 + 2 * layer.inputs, np.int64),
+        np.zeros(1 + 4 * layer.inputs, np.int64),
     )
 
 

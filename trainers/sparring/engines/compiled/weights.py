@@ -27,13 +27,15 @@ def row_stride(outputs: int) -> int:
 
 
 class FlatWeights:
-    def __init__(self, shapes: Mapping[str, tuple[int, ...]]) -> None:
+    def __init__(self, shapes: Mapping[str, tuple[int, ...]], copies: int = 1) -> None:
+        """Further `copies` follow the first, for kernels alone to use."""
         self.shapes = dict(shapes)
         self.trainable = list(shapes)
         sizes = [row_stride(shape[0]) * math.prod(shape[1:]) for shape in shapes.values()]
         self._sizes = dict(zip(shapes, sizes, strict=True))
         self._starts = dict(zip(shapes, accumulate(sizes, initial=0), strict=False))
-        self._memory = aligned_zeros(sum(sizes))
+        self.size = sum(sizes)
+        self._memory = aligned_zeros(copies * self.size)
 
     def at(self, name: str) -> Offset:
         return Offset(self._memory, self._starts[name])
@@ -54,8 +56,8 @@ class FlatWeights:
     def copy_from(self, source: "FlatWeights") -> None:
         self._memory[:] = source._memory
 
-    def zeros_like(self, names: Sequence[str]) -> "FlatWeights":
-        return FlatWeights({name: self.shapes[name] for name in names})
+    def zeros_like(self, names: Sequence[str], copies: int = 1) -> "FlatWeights":
+        return FlatWeights({name: self.shapes[name] for name in names}, copies)
 
     def _view(self, name: str) -> Floats:
         outputs = self.shapes[name][0]

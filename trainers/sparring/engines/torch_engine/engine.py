@@ -18,7 +18,7 @@ from sparring.graph.batch import Batch
 from sparring.graph.layers import needing_gradients
 from sparring.graph.steps import Blend, Compute, Minimise, Optimiser, Step
 from sparring.graph.values import Value, in_order_of_use
-from sparring.native.tasks import Task, in_order
+from sparring.native.tasks import InPython, Task, in_order
 
 _SWEEP_EVERY, _NEGLIGIBLE_MOMENT = 100, 1e-30
 """An idle unit's moments would otherwise decay into denormals, which a CPU is very slow with."""
@@ -44,7 +44,7 @@ class TorchEngine:
         )
 
 
-class _Computing(Task):
+class _Computing(InPython):
     def __init__(self, step: Compute | Minimise, batch: Batch, device: torch.device) -> None:
         self._step, self._batch, self._device = step, batch, device
         self._differentiated: Collection[Value] = ()
@@ -136,7 +136,7 @@ def _descend(optimiser: Optimiser, losses: Tensor) -> None:
                 moment.masked_fill_(moment.abs() < _NEGLIGIBLE_MOMENT, 0)
 
 
-class _Blending(Task):
+class _Blending(InPython):
     def __init__(self, step: Blend) -> None:
         self._step = step
 

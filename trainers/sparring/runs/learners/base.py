@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from sparring.algorithms.base import Algorithm, Metrics
+from sparring.algorithms.base import Algorithm, Metrics, Update
 from sparring.algorithms.cloning import Cloning
 from sparring.algorithms.signals.base import reward_tag
 from sparring.algorithms.signals.gail import GAIL
@@ -25,6 +25,7 @@ from sparring.models.learners import LearnerDefs
 from sparring.models.model import Model
 from sparring.models.networks import Network
 from sparring.runs.episodes import EpisodeTracker, Finished
+from sparring.runs.learners.background import BackgroundUpdates
 from sparring.runs.learners.imitation import ImitationSchedule
 from sparring.runs.learners.schedules import Schedule
 from sparring.settings.declarations import BehaviorSettings, GuidanceSettings
@@ -39,6 +40,7 @@ class Learner(ABC):
 
     _SAVED: tuple[str, ...] = ("steps", "episodes", "_episodes_at_update", "_steps_at_update")
     _SAVED_OPTIONS: tuple[str, ...] = ("learning_rate",)
+    _UPDATE_SPANS_TICKS = False
 
     def __init__(
         self,
@@ -58,10 +60,12 @@ class Learner(ABC):
         self.episodes = 0
         self.recent_returns: deque[float] = deque(maxlen=100)
         self.recent_lengths: deque[float] = deque(maxlen=100)
-        self.updating_seconds = 0.0
+        self._updating_seconds = 0.0
         self.budget = min(settings.max_steps or run_steps, run_steps)
         self._max_steps = settings.max_steps or np.inf
         self._episodes_at_update = self._steps_at_update = 0
+        self._least_wait = 0
+        """Steps from one update, before which there is no need to ask if the next is due."""
         self._sums: dict[str, float] = defaultdict(float)
         self._counts: dict[str, int] = defaultdict(int)
         """Of the updates in each sum."""
@@ -70,6 +74,11 @@ class Learner(ABC):
         chosen = settings.model_dump(include={"normalize", "engine", "device", "batch_size"})
         self._build(Network(architecture), _update_rule(settings), seed=seed, **chosen)
         self.model: Model = self.algorithm.model
+        """The one that plays. It changes only on the loop's own thread."""
+        self._background = None
+        if settings.threaded:
+            self.model = self.model.copy()
+            self._background = BackgroundUpdates(self._conclude, self._UPDATE_SPANS_TICKS)
         self._actor = self.algorithm.actor(self.model)
         memories = self._actor.memories
         self._idle_actor = Actor(self.model, np.random.default_rng([seed, 2]), memories=memories)
@@ -77,7 +86,9 @@ class Learner(ABC):
             self._observers.append(memories.observe)
         self._imitation = None
         if settings.imitate and settings.uses(GuidanceSettings):
-            cloning = Cloning(self.model, _update_rule(settings), settings.sequence_length)
+            cloning = Cloning(
+                self.algorithm.model, _update_rule(settings), settings.sequence_length
+            )
             self._imitation = ImitationSchedule(cloning, settings.imitate, settings, self.budget)
             self._observers.append(self._imitation.observe)
         self._recorder = self.algorithm.recorder
@@ -91,16 +102,29 @@ class Learner(ABC):
         """Past `max_steps` a behaviour only plays, for the sake of the others."""
         return self.steps < self._max_steps
 
+    @property
+    def updating_seconds(self) -> float:
+        """For which the game waited."""
+        return self._updating_seconds + (self._background.waited_seconds if self._background else 0)
+
     def act(self, requests: Requests) -> Floats:
+        """The actions last until the next call."""
         actor = self._actor if self.steps < self._max_steps else self._idle_actor
         if self._imitation and actor is self._actor:
             self._imitation.label(requests, self.steps)
-        return actor.act(requests, self.steps)
+        if not self._background:
+            return actor.decide(requests, self.steps)
+        self._background.make_way()
+        actions = actor.decide(requests, self.steps)
+        self._background.begin()
+        return actions
 
     def observe(self, events: Events) -> Finished | None:
         """Store what happened, and update if that is due."""
         outcomes, finished = events.outcomes, None
         count = len(outcomes.slots) if self.steps < self._max_steps else 0
+        if self._background:
+            self._background.make_way()
         if count:
             self._recorder.commit(outcomes, self.steps)
         for observer in self._observers:
@@ -109,7 +133,7 @@ class Learner(ABC):
             self.steps += count
             if finished := self.tracker.take():
                 self._count(finished)
-            if self._is_due():
+            if self.steps - self._steps_at_update >= self._least_wait and self._is_due():
                 self._timed_update(outcomes)
         if len(events.cancelled):
             self._recorder.ledger.cancel(events.cancelled)
@@ -133,9 +157,12 @@ class Learner(ABC):
         for signal in self.algorithm.signals:
             if isinstance(signal, GAIL) and judged:
                 signal.imitate(judged)
+        self._publish()
 
-    def finish(self) -> None:  # noqa: B027
+    def finish(self) -> None:
         """No more steps will come."""
+        if self._background:
+            self._background.finish()
 
     def drop_open_episodes(self) -> None:
         self._recorder.ledger.cancel()
@@ -146,6 +173,7 @@ class Learner(ABC):
 
     def take_metrics(self) -> Metrics:
         """Means since the last call, and the present values of what is scheduled."""
+        self._gather_metrics()
         sums, counts = dict(self._sums), dict(self._counts)
         self._sums.clear()
         self._counts.clear()
@@ -162,9 +190,13 @@ class Learner(ABC):
         return metrics
 
     def start_from(self, model: State) -> None:
-        self.model.load_state(model)
+        self.algorithm.model.load_state(model)
+        self._publish()
 
     def state(self) -> State:
+        if self._background:
+            self._background.finish()
+        self._gather_metrics()
         options = {name: getattr(self.options, name) for name in self._SAVED_OPTIONS}
         return {
             "trainer": self.algorithm.state(**options),
@@ -178,6 +210,7 @@ class Learner(ABC):
 
     def load_state(self, state: State) -> None:
         self.algorithm.load_state(state["trainer"])
+        self._publish()
         saved = state["trainer"]["counts"]
         self.options = self.options._replace(**{name: saved[name] for name in self._SAVED_OPTIONS})
         for name in self._SAVED:
@@ -200,8 +233,12 @@ class Learner(ABC):
     def _is_due(self) -> bool: ...
 
     @abstractmethod
-    def _update(self, outcomes: Outcomes) -> tuple[Metrics, int]:
-        """Its metrics, and the number of updates that they are the means of."""
+    def _prepare(self, outcomes: Outcomes) -> tuple[Update, int]:
+        """The work, and the number of updates that its metrics will be the means of."""
+
+    @abstractmethod
+    def _clone(self, imitation: ImitationSchedule, updates: int) -> Metrics:
+        """What follows so many updates."""
 
     @property
     def _only_clones(self) -> bool:
@@ -213,13 +250,35 @@ class Learner(ABC):
         return {}
 
     def _timed_update(self, outcomes: Outcomes) -> None:
-        started, sums = perf_counter(), self._sums
-        metrics, updates = self._update(outcomes)
-        for name, mean in metrics.items():
-            sums[name] += mean * updates
-            self._counts[name] += updates
+        if self._background:
+            self._background.finish()
+        started = perf_counter()
+        self._update(outcomes)
         self._episodes_at_update = self.episodes
-        self.updating_seconds += perf_counter() - started
+        self._updating_seconds += perf_counter() - started
+
+    def _update(self, outcomes: Outcomes) -> None:
+        update, count = self._prepare(outcomes)
+        if self._background:
+            self._background.hold(update, count)
+        else:
+            self._conclude(update(), count)
+
+    def _gather_metrics(self) -> None:  # noqa: B027
+        """Those that the algorithm still holds."""
+
+    def _conclude(self, metrics: Metrics, updates: int) -> None:
+        if self._imitation:
+            metrics |= self._clone(self._imitation, updates)
+        for name, mean in metrics.items():
+            self._sums[name] += mean * updates
+            self._counts[name] += updates
+        if self._background:
+            self._publish()
+
+    def _publish(self) -> None:
+        if self.model is not self.algorithm.model:
+            self.model.copy_from(self.algorithm.model)
 
     def _set_option(self, name: str, value: object) -> None:
         if getattr(self.options, name) != value:

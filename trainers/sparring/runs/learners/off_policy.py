@@ -1,22 +1,25 @@
 """When and how DQN, NoisyNet, NROWAN and SAC update."""
 
 import logging
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from sparring.algorithms.base import Metrics
+from sparring.algorithms.base import Metrics, Update
 from sparring.algorithms.dqn import DQN, DQNOptions, EpsilonSchedule
 from sparring.algorithms.off_policy import OffPolicy
 from sparring.algorithms.sac import SAC, SACOptions
 from sparring.contract import Floats, Outcomes, Requests
 from sparring.experience.replay import Replay
+from sparring.experience.shaping import ending_at_time_limits
 from sparring.graph.steps import UpdateRule
 from sparring.models.dql_model import DQLModel
 from sparring.models.networks import Network
 from sparring.models.sac_model import SACModel
 from sparring.runs.episodes import Finished
 from sparring.runs.learners.base import Learner
+from sparring.runs.learners.imitation import ImitationSchedule
 from sparring.runs.learners.signals import signals_for
 from sparring.storage import State
 
@@ -30,31 +33,67 @@ class ReplayLearner(Learner):
         settings = self.settings
         memory = network.architecture.memory_size, settings.sequence_length
         spec = network.architecture.spec
-        return Replay(spec, settings.buffer_size, settings.priority_exponent, *memory)
+        replay = Replay(spec, settings.buffer_size, settings.priority_exponent, *memory)
+        if not settings.bootstrap_time_limits:
+            replay.recorder.listen(ending_at_time_limits)
+        return replay
+
+    def __init__(self, *arguments: Any, **keywords: Any) -> None:
+        super().__init__(*arguments, **keywords)
+        settings = self.settings
+        # These are read at every step, and a setting is slow to read.
+        self._warmup, self._episodes_apart = settings.warmup, settings.collect_episodes
+        self._steps_apart, self._round_size = settings.train_every, settings.gradient_steps
+        self._batch_size = settings.batch_size
+        self._is_scheduled = settings.final_learning_rate is not None or bool(
+            self._schedules or settings.priority_exponent or settings.algo == "nrowan"
+        )
+
+    def load_state(self, state: State) -> None:
+        super().load_state(state)
+        if not self._is_scheduled:  # The run may resume with another rate.
+            self._set_option("learning_rate", self.settings.learning_rate)
 
     def _is_due(self) -> bool:
-        settings = self.settings
-        if self.steps <= settings.warmup:
+        if self.steps <= self._warmup:
             self._steps_at_update = self.steps
             return False
-        if settings.collect_episodes:
-            return self.episodes - self._episodes_at_update >= settings.collect_episodes
-        return self.steps - self._steps_at_update >= settings.train_every
+        if self._episodes_apart:
+            return self.episodes - self._episodes_at_update >= self._episodes_apart
+        return self.steps - self._steps_at_update >= self._steps_apart
 
-    def _update(self, outcomes: Outcomes) -> tuple[Metrics, int]:
+    def _update(self, outcomes: Outcomes) -> None:
+        if self._background or self._imitation:
+            super()._update(outcomes)
+        elif updates := self._begin_rounds(outcomes):
+            self.algorithm.learn(self.options, self._batch_size, updates)
+
+    def _gather_metrics(self) -> None:
+        if not self._background and (updates := self.algorithm.steps_in_metrics):
+            self._conclude(self.algorithm.take_metrics(), updates)
+
+    def _prepare(self, outcomes: Outcomes) -> tuple[Update, int]:
+        updates = self._begin_rounds(outcomes)
+        if not updates or self._only_clones:
+            return dict, updates
+        return partial(self.algorithm.update, self.options, self._batch_size, updates), updates
+
+    def _begin_rounds(self, outcomes: Outcomes) -> int:
+        """Gives the number of updates that are due."""
+        if self._is_scheduled:
+            self._follow_schedules(outcomes)
+        rounds = (self.steps - self._steps_at_update) // self._steps_apart
+        self._steps_at_update += rounds * self._steps_apart
+        return rounds * self._round_size
+
+    def _follow_schedules(self, outcomes: Outcomes) -> None:
         settings = self.settings
         self._follow_schedule("learning_rate", settings.learning_rate, settings.final_learning_rate)
         if settings.priority_exponent:
             self._follow_schedule("priority_correction", settings.priority_correction, 1.0)
-        rounds = (self.steps - self._steps_at_update) // settings.train_every
-        self._steps_at_update += rounds * settings.train_every
-        updates = rounds * settings.gradient_steps
-        metrics: Metrics = {}
-        if rounds and not self._only_clones:
-            metrics = self.algorithm.update(self.options, settings.batch_size, updates)
-        if self._imitation:
-            metrics |= self._imitation.after_steps(self.steps, updates)
-        return metrics, updates
+
+    def _clone(self, imitation: ImitationSchedule, updates: int) -> Metrics:
+        return imitation.after_steps(self.steps, updates)
 
 
 class SACLearner(ReplayLearner):
@@ -100,12 +139,15 @@ class QLearner(ReplayLearner):
             settings.epsilon_drop,
             settings.epsilon_schedule == "exponential",
         )
+        self._epsilon_moves: bool = settings.algo == "dqn"
         self._nrowan = settings.algo == "nrowan"
         self._returns_seen: list[float] = []
         """The lowest and the highest."""
 
     def act(self, requests: Requests) -> Floats:
-        self.algorithm.epsilon.set(self._epsilon.at(self.steps))
+        if self._epsilon_moves:
+            self.algorithm.epsilon.set(epsilon := self._epsilon.at(self.steps))
+            self._epsilon_moves = epsilon != self._epsilon.end
         return Learner.act(self, requests)
 
     def start_from(self, model: State) -> None:
@@ -117,10 +159,10 @@ class QLearner(ReplayLearner):
         elif (unit := self.algorithm.model.reward_unit) != 1:
             _log.warning("These weights count rewards in units of %.3g, which they keep.", unit)
 
-    def _update(self, outcomes: Outcomes) -> tuple[Metrics, int]:
+    def _follow_schedules(self, outcomes: Outcomes) -> None:
         if self._nrowan:
             self._set_option("noise_penalty", self._noise_penalty(outcomes))
-        return ReplayLearner._update(self, outcomes)
+        super()._follow_schedules(outcomes)
 
     def _count(self, finished: Finished) -> None:
         super()._count(finished)

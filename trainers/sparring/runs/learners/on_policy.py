@@ -1,11 +1,12 @@
 """When and how PPO, POCA and REINFORCE update."""
 
 import logging
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from sparring.algorithms.base import Metrics
+from sparring.algorithms.base import Metrics, Update
 from sparring.algorithms.poca import POCA
 from sparring.algorithms.ppo import PPO, PPOOptions
 from sparring.algorithms.reinforce import Reinforce, reinforce_options
@@ -15,6 +16,7 @@ from sparring.models.networks import Network
 from sparring.models.ppo_model import PPOModel
 from sparring.runs.learners.base import Learner
 from sparring.runs.learners.grouping import Grouping
+from sparring.runs.learners.imitation import ImitationSchedule
 from sparring.runs.learners.signals import signals_for
 
 _log = logging.getLogger("sparring")
@@ -24,9 +26,12 @@ class PolicyLearner(Learner):
     algorithm: PPO
     options: PPOOptions
 
+    _UPDATE_SPANS_TICKS = True
+
     def _build(self, network: Network, rule: UpdateRule, **model_options: Any) -> None:
         settings = self.settings
         self._reinforce = settings.algo == "reinforce"
+        self._least_wait = 0 if settings.collect_episodes else settings.buffer_size
         normalize_values = settings.normalize_values and not self._reinforce
         model = PPOModel(network, normalize_values=normalize_values, **model_options)
         if settings.initial_std != 1:
@@ -54,30 +59,40 @@ class PolicyLearner(Learner):
         grows = not self._reinforce and not self.settings.collect_episodes
         if grows and not self._steps_at_update and self.steps >= self.settings.buffer_size:
             self._timed_update(Outcomes.empty(self.model.spec))
+        super().finish()
 
-    def _update(self, outcomes: Outcomes) -> tuple[Metrics, int]:
+    def _prepare(self, outcomes: Outcomes) -> tuple[Update, int]:
         algorithm, settings, buffer = self.algorithm, self.settings, self.algorithm.buffer
         self._follow_schedule("learning_rate", settings.learning_rate, settings.final_learning_rate)
         self._follow_schedule(
             "entropy_weight", settings.entropy_weight, settings.final_entropy_weight
         )
-        metrics: Metrics = {}
+        train: Update = dict
+        estimates: Metrics = {}
         if self._reinforce:
-            metrics = algorithm.prepare_epochs(self.options, buffer.current_count, 1)()
-            del metrics["value_loss"], metrics["clip_fraction"]
+            step = algorithm.prepare_epochs(self.options, buffer.current_count, 1)
+            train = partial(_without_critic, step)
         elif not self._only_clones:
             self._follow_schedule("clip", settings.clip, settings.final_clip)
-            metrics = algorithm.prepare_epochs(self.options, settings.batch_size, settings.epochs)()
-            metrics |= algorithm.estimate_metrics()
-        if self._imitation:
-            metrics |= self._imitation.after_rollout(self.steps)
+            sizes = settings.batch_size, settings.epochs
+            train = algorithm.prepare_epochs(self.options, *sizes, apart=settings.threaded)
+            estimates = algorithm.estimate_metrics()
         algorithm.clear()
         self._steps_at_update = self.steps
-        return metrics, 1
+        return lambda: train() | estimates, 1
+
+    def _clone(self, imitation: ImitationSchedule, updates: int) -> Metrics:
+        return imitation.after_rollout(self.steps)
 
     def _present_metrics(self) -> Metrics:
         metrics = {"entropy_weight": self.options.entropy_weight}
         return metrics if self._reinforce else metrics | {"clip": self.options.clip}
+
+
+def _without_critic(update: Update) -> Metrics:
+    metrics = update()
+    del metrics["value_loss"], metrics["clip_fraction"]
+    return metrics
 
 
 def _start_deviation_at(model: PPOModel, deviation: float) -> None:

@@ -36,6 +36,9 @@ namespace Sparring
         public static Rows[] For(Behavior[] behaviors, int copies = 1) =>
             behaviors.Select(each => new Rows(each, checked(copies * each.Actors.Length))).ToArray();
 
+        /// <summary>On the same buffers.</summary>
+        public Rows WithOwnCount() => (Rows)MemberwiseClone();
+
         public static void Empty(Rows[] byBehavior)
         {
             foreach (Rows rows in byBehavior) rows.Count = 0;

@@ -1,0 +1,78 @@
+using System;
+using System.Collections.Generic;
+using System.Linq;
+using System.Runtime.ExceptionServices;
+
+namespace Sparring.GameHost
+{
+    /// <summary>Neighbouring copies that one thread steps. They write to their own stretch of the shared rows.</summary>
+    internal sealed class Shard
+    {
+        public readonly int FirstCopy, EndCopy;
+        public readonly Rows[] Requests, Outcomes;
+        public readonly List<int> Ended;
+        public readonly List<KeyValuePair<string, float>> Statistics = new List<KeyValuePair<string, float>>(64);
+        public ExceptionDispatchInfo Failure;
+        public long Ticks;
+
+        private readonly Behavior[] behaviors;
+
+        /// <summary>By behaviour, where its last requests were moved to, and so where their actions come.</summary>
+        private readonly int[] firstRequests;
+
+        public Shard(int firstCopy, int endCopy, Behavior[] behaviors, Rows[] requests, Rows[] outcomes)
+        {
+            FirstCopy = firstCopy;
+            EndCopy = endCopy;
+            this.behaviors = behaviors;
+            Requests = requests.Select(rows => rows.WithOwnCount()).ToArray();
+            Outcomes = outcomes.Select(rows => rows.WithOwnCount()).ToArray();
+            Ended = new List<int>(endCopy - firstCopy);
+            firstRequests = new int[behaviors.Length];
+        }
+
+        /// <summary>Brings its actions back to its own stretch. The last shard must do so first.</summary>
+        public void Begin()
+        {
+            for (int i = 0; i < behaviors.Length; i++)
+            {
+                int start = Start(i), size = behaviors[i].ActionSize;
+                Move(Requests[i].Actions, size, firstRequests[i], start, Requests[i].Count - start);
+                Requests[i].Count = Outcomes[i].Count = start;
+            }
+            Ended.Clear();
+            Statistics.Clear();
+            Failure = null;
+        }
+
+        /// <summary>Moves its rows up behind those that are counted so far, and counts them.</summary>
+        public void Append(int[] counts)
+        {
+            for (int i = 0; i < behaviors.Length; i++)
+            {
+                firstRequests[i] = counts[2 * i + 1];
+                counts[2 * i] += Append(i, Outcomes[i], counts[2 * i]);
+                counts[2 * i + 1] += Append(i, Requests[i], counts[2 * i + 1]);
+            }
+        }
+
+        private int Start(int behavior) => FirstCopy * behaviors[behavior].Actors.Length;
+
+        private int Append(int behavior, Rows rows, int to)
+        {
+            int from = Start(behavior), count = rows.Count - from;
+            Move(rows.Slots, 1, from, to, count);
+            Move(rows.States, behaviors[behavior].RowSize, from, to, count);
+            Move(rows.Masks, behaviors[behavior].MaskSize, from, to, count);
+            Move(rows.Rewards, 1, from, to, count);
+            Move(rows.Terminated, 1, from, to, count);
+            Move(rows.Truncated, 1, from, to, count);
+            return count;
+        }
+
+        private static void Move(Array column, int width, int from, int to, int rows)
+        {
+            if (from != to && rows > 0) Array.Copy(column, from * width, column, to * width, rows * width);
+        }
+    }
+}

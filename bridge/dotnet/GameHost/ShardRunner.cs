@@ -1,0 +1,69 @@
+using System;
+using System.Diagnostics;
+using System.Runtime.ExceptionServices;
+using System.Threading.Tasks;
+
+namespace Sparring.GameHost
+{
+    /// <summary>Steps shards in turn, or at once while that is safe and pays. Either way gives the same rows.</summary>
+    internal sealed class ShardRunner
+    {
+        /// <summary>So many slow steps in a row are played in turn first, which also shows whether the tables change.</summary>
+        private const int SlowStepsFirst = 16;
+        private static readonly long SlowTicks = Stopwatch.Frequency / 4000;
+
+        private readonly Shard[] shards;
+        private readonly Action<Shard> play;
+        private readonly Action<int> timedPlay;
+        private readonly ParallelOptions options;
+        private readonly Lazy<Independence> independence;
+        private int slowSteps;
+
+        public ShardRunner(Shard[] shards, int threads, Type game, Action<Shard> play)
+        {
+            this.shards = shards;
+            this.play = play;
+            timedPlay = TimedPlay;
+            options = new ParallelOptions { MaxDegreeOfParallelism = threads };
+            independence = new Lazy<Independence>(() => new Independence(game));
+        }
+
+        /// <summary>What keeps a slow game on one thread, once that is known.</summary>
+        public string Obstacle => slowSteps >= SlowStepsFirst ? independence.Value.Obstacle : null;
+
+        public void Run()
+        {
+            if (shards.Length == 1)
+            {
+                play(shards[0]);
+                return;
+            }
+            Independence copies = slowSteps >= SlowStepsFirst / 2 ? independence.Value : null;
+            if (slowSteps >= SlowStepsFirst && copies.Obstacle == null) Parallel.For(0, shards.Length, options, timedPlay);
+            else for (int i = 0; i < shards.Length && (i == 0 || shards[i - 1].Failure == null); i++) TimedPlay(i);
+
+            long ticks = 0;
+            foreach (Shard shard in shards)
+            {
+                shard.Failure?.Throw();
+                ticks += shard.Ticks;
+            }
+            slowSteps = ticks < SlowTicks ? 0 : Math.Min(SlowStepsFirst, slowSteps + 1);
+            if (copies != null && copies.Obstacle == null) copies.CheckTables();
+        }
+
+        private void TimedPlay(int number)
+        {
+            long started = Stopwatch.GetTimestamp();
+            try
+            {
+                play(shards[number]);
+            }
+            catch (Exception error)
+            {
+                shards[number].Failure = ExceptionDispatchInfo.Capture(error);
+            }
+            shards[number].Ticks = Stopwatch.GetTimestamp() - started;
+        }
+    }
+}

@@ -1,0 +1,45 @@
+"""How many threads may work at once."""
+
+import math
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from contextvars import ContextVar
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass
+class Allowance:
+    """A run's."""
+
+    chosen: int | None
+    at_end: ExitStack
+    torch_limit: int = 0
+    """Set once torch is in use."""
+
+
+allowance: ContextVar[Allowance | None] = ContextVar("allowance", default=None)
+
+
+@contextmanager
+def threads_limited(threads: int | None) -> Iterator[None]:
+    with ExitStack() as at_end:
+        at_end.callback(allowance.reset, allowance.set(Allowance(threads, at_end)))
+        yield
+
+
+def most_threads() -> int:
+    """Sweeps, and most schedulers of clusters, give each job its share in OMP_NUM_THREADS."""
+    if (run := allowance.get()) and run.chosen:
+        return run.chosen
+    share, cores = os.environ.get("OMP_NUM_THREADS", ""), usable_cores()
+    return min(cores, int(share) or cores) if share.isdecimal() else cores
+
+
+def usable_cores() -> int:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    with suppress(OSError, ValueError):  # A container's quota, which may also read "max".
+        quota, period = map(int, Path("/sys/fs/cgroup/cpu.max").read_bytes().split())
+        return min(cores or 1, math.ceil(quota / period))
+    return cores or 1

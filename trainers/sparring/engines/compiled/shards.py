@@ -1,0 +1,70 @@
+"""Cuts a batch into shards, which threads take in any order.
+
+The cut depends on the graph and the number of rows alone. Each shard adds up gradients of its own,
+and those are added in the shards' order. So no result depends on the number of threads.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from sparring.contract import Ints
+from sparring.graph.batch import Batch
+from sparring.graph.layers import Layer
+from sparring.graph.values import Value
+from sparring.native.tasks import DoublePointer, IntPointer, Task, kernel
+from sparring.native.threads import MOST_THREADS
+
+_LEAST_ROWS = 32
+"""A weight's gradient is a sum over rows, and a shorter one is mostly loading and storing."""
+_LEAST_WORK = 3_000_000
+"""Multiply-adds in a shard, about 100 µs. Less would not pay for waking a thread."""
+_WORK_PER_GRADIENT = 350
+"""So that adding a shard's gradients to the others' costs a few percent of finding them."""
+_MOST_GRADIENTS = 2**26
+_WORK_PER_NUMBER = 4
+"""An element-wise operation loads and stores, which a product's tile hardly does."""
+
+
+class Shards:
+    def __init__(self, batch: Batch, values: Sequence[Value], gradients: int = 0) -> None:
+        work = max(_LEAST_WORK, _WORK_PER_GRADIENT * gradients)
+        self.least_rows = _LEAST_ROWS
+        while self.least_rows * max(1, sum(map(_work, values))) < work:
+            self.least_rows *= 2
+        # A memory that only reads goes on from one chunk to the next.
+        in_sequence = not gradients and any(value.operation == "lstm" for value in values)
+        limit = 1 if in_sequence else min(MOST_THREADS, _MOST_GRADIENTS // max(1, gradients))
+        self.most = 2 ** (max(1, min(limit, batch.capacity // self.least_rows)).bit_length() - 1)
+        self.count: Ints = np.ones(1, np.int64)
+        self._rows = batch.count
+
+    def counting(self) -> list[Task]:
+        return [_count(self.count, self._rows, self.least_rows, self.most)] * (self.most > 1)
+
+
+def _work(value: Value) -> int:
+    if not isinstance(value.detail, Layer):
+        return _WORK_PER_NUMBER * value.size
+    is_forward = value.operation in ("dense", "convolution", "lstm")
+    return value.detail.inputs * (value if is_forward else value.operands[0]).size
+
+
+@kernel
+def _count(shards: IntPointer, rows: IntPointer, least_rows: int, most: int) -> int:
+    """A power of two, which most numbers of threads share evenly."""
+    shards[0] = 1
+    while shards[0] < most and 2 * shards[0] * least_rows <= rows[0]:
+        shards[0] *= 2
+    return 0
+
+
+@kernel
+def add_up_means(
+    sums: DoublePointer, size: int, by_shard: DoublePointer, stride: int, shards: IntPointer
+) -> int:
+    for shard in range(shards[0]):
+        for index in range(size):
+            sums[index] += by_shard[shard * stride + index]
+            by_shard[shard * stride + index] = 0
+    return 0
