@@ -40,9 +40,13 @@ def python_rounds(actors):
         yield elapsed
 
 
-def start_host(command, actors, engine):
+def build_host():
+    return build_program("Bridge", [Path(__file__).with_name("Bridge.cs")], [build_library()])
+
+
+def start_host(command, actors, engine, ticks=TICKS):
     return subprocess.Popen(
-        [*command, str(actors), str(TICKS), engine],
+        [*command, str(actors), str(ticks), engine],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         encoding="utf-8",
@@ -75,7 +79,7 @@ def main():
     parser.add_argument("--actors", type=int, default=16)
     parser.add_argument("--rounds", type=int, default=600)
     options = parser.parse_args()
-    program = build_program("Bridge", [Path(__file__).with_name("Bridge.cs")], [build_library()])
+    program = build_host()
     print("| runtime | transport | Python, µs | from C#, µs | added, µs | target | exit, s |")
     print("|---|---|--:|--:|--:|--:|--:|")
     for name, runtime in {".NET": find_dotnet(), "Mono": find_mono()}.items():

@@ -16,7 +16,7 @@ sys.path.append(str(Path(__file__).parents[1] / "tests"))
 
 from contest import ROOT
 from contest.environments import python_of, versions
-from contest.rows import OURS
+from contest.rivals import OURS
 from scores.report import BEHIND, draw_curves, table
 from scores.results import Results
 from scores.rows import ROWS, seeds_of

@@ -13,7 +13,8 @@ from typing import Any
 
 from contest.processes import SPARRING, Run, RunError, run_command, run_side, run_unity, scratch
 from contest.results import machine
-from contest.rows import CROWD, DQN, OURS
+from contest.rivals import OURS
+from contest.rows import CROWD, DQN
 from contest.tables import table
 
 Lines = Iterator[tuple[str, str]]
@@ -23,8 +24,8 @@ PONG = CROWD | {"game": "pong", "buffer_size": 16_384}
 REPLAY = DQN | {"game": "pong", "num_envs": 128, "train_every": 4}
 
 
-def train(settings: dict[str, Any], every: int, one_core: bool = True) -> Run:
-    return run_side(OURS, sys.executable, {"settings": settings, "every": every}, one_core)
+def train(settings: dict[str, Any], every: int, cores: int | None = 1) -> Run:
+    return run_side(OURS, sys.executable, {"settings": settings, "every": every}, cores)
 
 
 def start_up(shrink: int) -> Lines:
@@ -34,12 +35,12 @@ def start_up(shrink: int) -> Lines:
 
     def help_seconds() -> float:
         with scratch() as folder:
-            return run_command([*SPARRING, "--help"], folder, one_core=False).seconds
+            return run_command([*SPARRING, "--help"], folder, cores=None).seconds
 
     def first_step_seconds(game: str) -> float:
         with scratch() as folder:
             command = [*SPARRING, "train", game, "--steps", 1, "--out", "run"]
-            run = run_command(command, folder, one_core=False)
+            run = run_command(command, folder, cores=None)
             # The run's first row of metrics is written after its only step.
             return (folder / "run" / "metrics.csv").stat().st_mtime - run.launched
 
@@ -86,7 +87,7 @@ def workers(shrink: int) -> Lines:
     every = 1024 // min(shrink, 8)
     settings = CROWD | {"game": "contest.sides.games:SlowPole", "num_envs": 8, "steps": 4 * every}
     settings |= {"buffer_size": every}
-    here, shared = (train(settings | {"workers": n}, every, False).rate(every) for n in (0, 2))
+    here, shared = (train(settings | {"workers": n}, every, None).rate(every) for n in (0, 2))
     yield "`--workers 2`, 8 copies of a game that takes 1 ms a step", _gain(here, shared)
 
 

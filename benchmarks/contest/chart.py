@@ -1,37 +1,39 @@
-"""The results as a picture: a panel for each row, since their scales differ."""
+"""The results as a picture: Sparring's speed over each other trainer's, with its range."""
 
 from pathlib import Path
+from statistics import median
 
+from contest.environments import PEERS
 from contest.results import Results
-from contest.rows import NAMES, OURS, ROWS
+from contest.rivals import NAMES
+from contest.rows import ROWS
 
-_OURS_COLOUR, _PEER_COLOUR = "#0072b2", "#b4b9c0"
+_COLOUR = "#0072b2"
 
 
 def draw_chart(results: Results, path: Path) -> bool:
     """False if there is nothing to draw."""
     from matplotlib.figure import Figure
 
-    names = [name for name in ROWS if results.get(name, OURS)]
-    if not names:
+    bars = {
+        f"{row.title}, beside {NAMES[rival]}": ratios
+        for name, row in ROWS.items()
+        for rival in row.targets
+        if rival in PEERS and (ratios := results.ratios(name, rival))
+    }
+    if not bars:
         return False
-    lines = (len(names) + 1) // 2
-    figure = Figure(figsize=(11, 1.9 * lines), layout="constrained")
-    figure.get_layout_engine().set(h_pad=0.1, w_pad=0.15)
-    for place, name in enumerate(names, 1):
-        row, axes = ROWS[name], figure.add_subplot(lines, 2, place)
-        sides = [OURS, *(peer for peer in row.peers if results.ratio(name, peer))]
-        timed = row.kind == "solve"
-        values = [results.rows[name][side]["seconds" if timed else "rate"] for side in sides]
-        colours = [_OURS_COLOUR if side == OURS else _PEER_COLOUR for side in sides]
-        bars = axes.barh([NAMES[side] for side in sides], values, 0.7, color=colours)
-        axes.bar_label(bars, [f"{v:.1f} s" if timed else f"{v:,.0f}" for v in values], padding=4)
-        unit = "seconds; shorter is better" if timed else "decisions a second"
-        axes.set_title(row.title, loc="left", fontsize=11, fontweight="bold", pad=16)
-        axes.text(0, 1.03, unit, transform=axes.transAxes, fontsize=9, color="#555555")
-        axes.set(xlim=(0, 1.2 * max(values)), ylim=(3.5, -0.5), xticks=[])
-        axes.tick_params(length=0)
-        axes.spines[:].set_visible(False)
+    figure = Figure(figsize=(11, 0.8 + 0.28 * len(bars)), layout="constrained")
+    axes = figure.add_subplot(xscale="log")
+    for place, ratios in enumerate(bars.values()):
+        axes.barh(place, median(ratios) - 1, 0.7, left=1, color=_COLOUR)
+        axes.plot([min(ratios), max(ratios)], [place, place], color="black")
+        axes.text(1.05 * max(ratios), place, f"{median(ratios):.1f}×", va="center")
+    axes.set_yticks(range(len(bars)), list(bars))
+    axes.set_xticks([1, 3, 10, 30, 100], ["1×", "3×", "10×", "30×", "100×"])
+    axes.set(ylim=(len(bars) - 0.5, -0.5), xlabel="how many times as fast Sparring is")
+    axes.tick_params(which="both", length=0)
+    axes.spines[:].set_visible(False)
     path.parent.mkdir(parents=True, exist_ok=True)
     figure.savefig(path, dpi=110)
     return True

@@ -1,14 +1,16 @@
 """Each peer's own virtual environment, made on first use."""
 
+import io
 import json
 import os
 import subprocess
 import sys
 import venv
+import zipfile
 from pathlib import Path
 
 from contest import ROOT
-from contest.rows import OURS
+from contest.rivals import OURS, SIDES
 
 HOME = ROOT / "benchmarks" / ".peers"
 _MLAGENTS_NEEDS = (
@@ -16,9 +18,10 @@ _MLAGENTS_NEEDS = (
     "huggingface_hub onnx cloudpickle filelock"
 )
 PEERS = {
-    "sb3": ["stable-baselines3==2.9.2 gymnasium[box2d,mujoco]"],
+    "sb3": ["stable-baselines3==2.9.2 gymnasium[box2d,mujoco]", "--editable ."],  # For Pong.
     "sbx": ["sbx-rl==0.28.0"],
     "tianshou": ["tianshou==2.1.0"],
+    "rltools": ["rltools[mkl]==2.2.1 gymnasium setuptools"],
     # Its own pins ask for Python 3.10 and an old torch.
     "mlagents": [
         _MLAGENTS_NEEDS,
@@ -32,6 +35,7 @@ _PACKAGES = {
     "sb3": ["stable-baselines3", "torch", "gymnasium", "numpy"],
     "sbx": ["sbx-rl", "jax", "gymnasium", "numpy"],
     "tianshou": ["tianshou", "torch", "gymnasium", "numpy"],
+    "rltools": ["rltools", "mkl", "gymnasium", "numpy"],
     "mlagents": ["mlagents", "torch", "numpy"],
 }
 _PRINT_VERSIONS = (
@@ -45,7 +49,7 @@ class InstallError(Exception):
 
 
 def python_of(side: str) -> Path:
-    if side == OURS:
+    if side not in PEERS:
         return Path(sys.executable)
     folder = HOME / side
     python = folder / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
@@ -63,5 +67,20 @@ def python_of(side: str) -> Path:
     return python
 
 
+def source_of(side: str) -> Path:
+    """The Sparring that it runs."""
+    if not (commit := SIDES[side].commit):
+        return ROOT
+    if not (folder := HOME / commit).exists():
+        done = subprocess.run(
+            ["git", "archive", "--format=zip", commit], cwd=ROOT, capture_output=True
+        )
+        if done.returncode:
+            raise InstallError(done.stderr.decode(errors="replace"))
+        zipfile.ZipFile(io.BytesIO(done.stdout)).extractall(folder)
+    return folder
+
+
 def versions(side: str, python: Path) -> dict[str, str]:
-    return json.loads(subprocess.check_output([python, "-c", _PRINT_VERSIONS, *_PACKAGES[side]]))
+    packages = _PACKAGES.get(side, _PACKAGES[OURS])
+    return json.loads(subprocess.check_output([python, "-c", _PRINT_VERSIONS, *packages]))

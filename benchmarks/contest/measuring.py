@@ -1,9 +1,8 @@
-"""One side of one row: from its runs to its figures."""
+"""One run of one side of a row, and its figures."""
 
 import json
 import math
 import sys
-import time
 from dataclasses import replace
 from pathlib import Path
 from statistics import median
@@ -12,86 +11,83 @@ from typing import Any
 import yaml
 
 from contest import ROOT
-from contest.environments import versions
+from contest.environments import source_of
 from contest.processes import SPARRING, Run, RunError, run_command, run_side, run_unity, scratch
-from contest.rows import OURS, Row
+from contest.rivals import GAME, OURS, SIDES
+from contest.rows import Row
 
-SEEDS = 5
-
-
-def measure(row: Row, side: str, python: Path, quick: bool) -> dict[str, Any]:
-    started = time.time()
-    method = {"rate": _rate, "solve": _solve, "unity": _unity}[row.kind]
-    if side == OURS and not quick:
-        method(row, side, python, True)  # Fills the caches of compiled kernels and C# builds.
-    found = method(row, side, python, quick)
-    return found | {"versions": versions(side, python), "benchmark_seconds": time.time() - started}
+SEEDS_A_ROUND = 3
 
 
-def _settings(row: Row, side: str, quick: bool) -> tuple[dict[str, Any], int]:
-    settings = row.settings | (row.ours if side == OURS else {}) | (row.quick if quick else {})
-    return settings, settings.pop("settled", row.settled)
+def measure(row: Row, side: str, python: Path, round_number: int, quick: bool) -> dict[str, Any]:
+    settings = row.settings | SIDES[side].changes
+    if quick:
+        settings |= row.quick
+    elif side in row.shorter:
+        settings["steps"] = row.shorter[side]
+    settled = settings.pop("settled", row.settled)
+    match row.kind:
+        case "rate":
+            return _rate(side, python, settings | {"seed": round_number}, settled, row.cores)
+        case "unity":
+            return _unity(side, python, settings, settled)
+        case "host":
+            return _host(side, python, settings)
+    first = round_number * SEEDS_A_ROUND
+    return _solve(side, python, settings, range(first, first + (1 if quick else SEEDS_A_ROUND)))
 
 
-def _steady(run: Run, settings: dict[str, Any], settled: int) -> dict[str, Any]:
+def _rate(
+    side: str, python: Path, settings: dict[str, Any], settled: int, cores: int
+) -> dict[str, Any]:
     """Start-up is all that came before the steady stretch, less its share of steady training."""
-    (start, end), rate = (
-        run.window(settled, settings["steps"]),
-        run.rate(settled, settings["steps"]),
-    )
-    trained = start.steps - settings.get("warmup", 0)
-    return {
-        "rate": rate,
-        "timed_seconds": end.time - start.time,
-        "startup_seconds": start.time - run.launched - trained / rate,
-        "steps": settings["steps"],
-        "settings": settings,
-    }
-
-
-def _rate(row: Row, side: str, python: Path, quick: bool) -> dict[str, Any]:
-    settings, settled = _settings(row, side, quick)
     every = math.gcd(settled, settings["steps"])
-    run = run_side(side, python, {"settings": settings, "every": every, "score": True})
-    start, end = run.window(settled)
-    figures = {
-        "cpu_rate": (end.steps - start.steps) / (end.cpu - start.cpu),
+    job = {"settings": settings, "every": every, "score": not SIDES[side].commit}
+    run = run_side(side, python, job, cores)
+    (start, end), rate = run.window(settled), run.rate(settled)
+    trained = start.steps - settings.get("warmup", 0) * (side != GAME)
+    return run.facts | {
+        "rate": rate * (2 if settings.get("self_play") and side != GAME else 1),
+        "startup_seconds": start.time - run.launched - trained / rate,
         "peak_bytes": end.peak_bytes,
     }
-    return _steady(run, settings, settled) | figures | run.facts
 
 
-def _unity(row: Row, side: str, python: Path, quick: bool) -> dict[str, Any]:
+def _unity(side: str, python: Path, settings: dict[str, Any], settled: int) -> dict[str, Any]:
     sys.path.append(str(ROOT / "tests"))
     from contest.sides.games import ball_score
     from scores.rows import ROWS as LEARNING_ROWS
     from scores.running import run_scene
 
-    settings, settled = _settings(row, side, quick)
+    run: Run
     with scratch() as folder:
         if "learning_row" in settings:
             scene = replace(LEARNING_ROWS[settings["learning_row"]], steps=settings["steps"])
             run, score = run_scene(scene, side, python, 0, folder)
         else:
             run = run_unity(side, python, folder, settings)
-            score = ball_score(folder / "results" / "run" / "3DBall.onnx")
-    # The timed stretch starts between two updates, so the usual subtraction would take too much.
-    first_action = run.marks[0].time - run.launched
-    return _steady(run, settings, settled) | {"score": score, "startup_seconds": first_action}
+            score = None if side == GAME else ball_score(folder / "results/run/3DBall.onnx")
+    return {
+        "rate": run.rate(settled, settings["steps"]),
+        "startup_seconds": run.marks[0].time - run.launched,
+        "score": score,
+    }
 
 
-def _solve(row: Row, side: str, python: Path, quick: bool) -> dict[str, Any]:
-    settings, _ = _settings(row, side, quick)
-    runs = [_solve_once(side, python, settings | {"seed": n}) for n in range(1 if quick else SEEDS)]
+def _host(side: str, python: Path, settings: dict[str, Any]) -> dict[str, Any]:
+    with scratch() as folder:
+        command = [python, "-m", "contest.sides.host", json.dumps(settings)]
+        return run_command(command, folder, source=source_of(side)).facts
+
+
+def _solve(side: str, python: Path, settings: dict[str, Any], seeds: range) -> dict[str, Any]:
+    runs = [_solve_once(side, python, settings | {"seed": seed}) for seed in seeds]
     unsolved = [run for run in runs if run["score"] < settings["target_score"]]
     if 2 * len(unsolved) >= len(runs):
         raise RunError(f"{len(unsolved)} of {len(runs)} seeds never reached the score.")
     return {
         "seconds": median(math.inf if run in unsolved else run["seconds"] for run in runs),
-        "steps": median(run["steps"] for run in runs),
-        "score": median(run["score"] for run in runs),
         "seeds": runs,
-        "settings": settings,
     }
 
 

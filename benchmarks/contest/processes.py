@@ -17,14 +17,14 @@ from typing import Any
 import yaml
 
 from contest import ROOT
-from contest.environments import HOME
-from contest.rows import OURS, ball_config
+from contest.environments import HOME, source_of
+from contest.rivals import GAME, OURS, SIDES
+from contest.rows import ball_config
 from contest.sides.notes import Mark, read_notes
 
 SPARRING = [sys.executable, "-m", "sparring"]
-_ONE_THREAD = ("OMP", "MKL", "OPENBLAS", "NUMBA")
-_VARIABLES = {f"{library}_NUM_THREADS": "1" for library in _ONE_THREAD} | {
-    "PYTHONPATH": os.pathsep.join(str(ROOT / folder) for folder in ("benchmarks", "tests")),
+_THREADED = ("OMP", "MKL", "OPENBLAS", "NUMBA")
+_VARIABLES = {
     "PYTHONDONTWRITEBYTECODE": "",  # Or an editable install would be compiled at every start.
     "JAX_PLATFORMS": "cpu",
     "XLA_FLAGS": "--xla_cpu_multi_thread_eigen=false intra_op_parallelism_threads=1",
@@ -63,16 +63,24 @@ def scratch() -> Iterator[Path]:
         yield Path(folder)
 
 
-def run_command(command: Sequence[Any], folder: Path, one_core: bool = True) -> Run:
-    """In `folder`. With `one_core`, no library gains from a thread that we failed to turn off."""
+def run_command(
+    command: Sequence[Any], folder: Path, cores: int | None = 1, source: Path = ROOT
+) -> Run:
+    """In `folder`, held to so many cores, so that no library gains from a thread that we failed to
+    turn off. With None, processes may use every core, and each network has one thread.
+    """
     pin = None
-    if one_core and hasattr(os, "sched_setaffinity"):
-        pin = partial(os.sched_setaffinity, 0, {max(os.sched_getaffinity(0))})
+    if cores and hasattr(os, "sched_setaffinity"):
+        pin = partial(os.sched_setaffinity, 0, sorted(os.sched_getaffinity(0))[-cores:])
+    paths = [source / name for name in ("trainers", "bridge", "unity_env")]
+    paths += [ROOT / "benchmarks", ROOT / "tests"]
+    variables = {f"{library}_NUM_THREADS": str(cores or 1) for library in _THREADED}
+    variables["PYTHONPATH"] = os.pathsep.join(map(str, paths))
     launched = time.time()
     done = subprocess.run(
         [str(word) for word in command],
         cwd=folder,
-        env=os.environ | _VARIABLES,
+        env=os.environ | _VARIABLES | variables,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         preexec_fn=pin,
@@ -83,11 +91,11 @@ def run_command(command: Sequence[Any], folder: Path, one_core: bool = True) -> 
     return Run(launched, seconds, *read_notes(folder))
 
 
-def run_side(side: str, python: Any, job: dict[str, Any], one_core: bool = True) -> Run:
+def run_side(side: str, python: Any, job: dict[str, Any], cores: int | None = 1) -> Run:
     """`job` has the `settings`, the decisions between marks (`every`), and whether to `score`."""
     with scratch() as folder:
-        command = [python, "-m", f"contest.sides.with_{side}", json.dumps(job)]
-        return run_command(command, folder, one_core)
+        command = [python, "-m", f"contest.sides.with_{SIDES[side].program}", json.dumps(job)]
+        return run_command(command, folder, cores, source_of(side))
 
 
 def run_unity(
@@ -100,7 +108,9 @@ def run_unity(
     (folder / "ball.yaml").write_text(yaml.safe_dump(config), encoding="utf-8")
     launcher = write_launcher(folder, settings["agents"], settings.get("delay", 0))
     command = [*unity_command(side, python, "ball.yaml", launcher, 0), "--num-envs", players]
-    return run_command(command, folder, one_core=False)
+    if side == GAME:
+        command = [python, "-m", "contest.sides.unity_alone", launcher, settings["steps"]]
+    return run_command(command, folder, cores=None)
 
 
 def unity_command(side: str, python: Any, config: str, launcher: Path, seed: int) -> list[Any]:

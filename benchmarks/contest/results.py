@@ -1,4 +1,4 @@
-"""The results file. Each entry says when and where it was measured."""
+"""The results file. A row is measured whole, and says when and where."""
 
 import json
 import os
@@ -6,37 +6,40 @@ import platform
 import re
 from datetime import UTC, datetime
 from pathlib import Path
+from statistics import median
 from typing import Any
 
-from contest.rows import OURS
+from contest.rivals import OURS
 
 
 class Results:
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.rows: dict[str, dict[str, dict[str, Any]]] = (
+        self.rows: dict[str, dict[str, Any]] = (
             json.loads(path.read_bytes())["rows"] if path.exists() else {}
         )
 
-    def put(self, row: str, side: str, found: dict[str, Any]) -> None:
+    def put(self, row: str, found: dict[str, Any]) -> None:
+        """`found` has each side's `runs`, in the order of the rounds, or else its `failures`."""
         when = datetime.now(UTC).isoformat(timespec="seconds")
-        self.rows.setdefault(row, {})[side] = found | {"measured": when, "machine": machine()}
+        self.rows[row] = found | {"measured": when, "machine": machine()}
         self.path.parent.mkdir(parents=True, exist_ok=True)
-        text = json.dumps({"format": 1, "rows": self.rows}, indent=1)
+        text = json.dumps({"format": 2, "rows": self.rows}, indent=1, default=str)
         self.path.write_text(text + "\n", encoding="utf-8")
 
-    def get(self, row: str, side: str) -> dict[str, Any] | None:
-        found = self.rows.get(row, {}).get(side)
-        return None if found is None or "failure" in found else found
+    def runs(self, row: str, side: str) -> list[dict[str, Any]]:
+        return self.rows.get(row, {}).get("runs", {}).get(side, [])
 
-    def ratio(self, row: str, peer: str) -> float | None:
-        """How many times as fast Sparring was. None unless the two can be compared."""
-        ours, theirs = self.get(row, OURS), self.get(row, peer)
-        if not ours or not theirs or any(ours[key] != theirs[key] for key in ("machine", "quick")):
-            return None
-        if "rate" in ours:
-            return ours["rate"] / theirs["rate"]
-        return theirs["seconds"] / ours["seconds"]
+    def typical(self, row: str, side: str, figure: str) -> float | None:
+        values = [run[figure] for run in self.runs(row, side) if figure in run]
+        return median(values) if values else None
+
+    def ratios(self, row: str, rival: str) -> list[float]:
+        """How many times as fast Sparring was, in each round."""
+        return [
+            ours["rate"] / theirs["rate"] if "rate" in ours else theirs["seconds"] / ours["seconds"]
+            for ours, theirs in zip(self.runs(row, OURS), self.runs(row, rival), strict=False)
+        ]
 
 
 def machine() -> str:

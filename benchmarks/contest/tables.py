@@ -1,10 +1,11 @@
 """The results as Markdown."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from statistics import median
 
 from contest.results import Results
-from contest.rows import NAMES, OURS, ROWS
+from contest.rivals import GAME, NAMES, OURS
+from contest.rows import ROWS
 
 
 def table(heading: Sequence[str], alignment: str, lines: Iterable[Sequence[str]]) -> str:
@@ -13,19 +14,20 @@ def table(heading: Sequence[str], alignment: str, lines: Iterable[Sequence[str]]
     return "".join(f"| {' | '.join(cells)} |\n" for cells in (heading, rule, *lines))
 
 
-def markdown(results: Results) -> str:
-    entries = [found for sides in results.rows.values() for found in sides.values()]
-    packages = {pair for found in entries for pair in found.get("versions", {}).items()}
+def markdown(results: Results, names: Sequence[str]) -> str:
+    names = [name for name in names if name in results.rows]
+    entries = [results.rows[name] for name in names]
+    packages = {pair for found in entries for pair in found["versions"].items()}
     parts = [
         table(
-            ["work", "beside", "Sparring", "peer", "ratio", "target", "over the fastest peer"],
-            "llrrrll",
-            _summary(results),
+            ["work", "Sparring", "beside", "its speed", "ratio (range)", "target"],
+            "lrlrrl",
+            (line for name in names for line in _comparisons(results, name)),
         ),
         table(
-            ["work", "trainer", "speed", "start-up", "decisions", "peak memory"],
-            "llrrrr",
-            _details(results),
+            ["work", "trainer", "start-up", "peak memory"],
+            "llrr",
+            (line for name in names for line in _costs(results, name)),
         ),
         f"Machine: {'; '.join(sorted({found['machine'] for found in entries}))}.\n"
         f"Versions: {', '.join(' '.join(pair) for pair in sorted(packages))}.\n",
@@ -35,43 +37,47 @@ def markdown(results: Results) -> str:
     return "\n".join(parts)
 
 
-def _speed(found: dict[str, Any] | None) -> str:
-    if found is None:
-        return "not run"
-    if "failure" in found:
-        return found["failure"]
-    return f"{found['rate']:,.0f}/s" if "rate" in found else f"{found['seconds']:.2f} s"
+def missed(results: Results, name: str, rival: str) -> bool:
+    target, ratios = ROWS[name].targets[rival], results.ratios(name, rival)
+    return bool(target and ratios and median(ratios) < target)
 
 
-def _summary(results: Results) -> Iterator[list[str]]:
-    for name, row in ROWS.items():
-        if not (sides := results.rows.get(name)):
-            continue
-        peer = row.peers[0]
-        ratios = {each: ratio for each in row.peers if (ratio := results.ratio(name, each))}
-        target, lead = f"{row.target:g}×{' in less memory' * row.less_memory}", ""
-        if peer in ratios:
-            lighter = not row.less_memory or sides[OURS]["peak_bytes"] < sides[peer]["peak_bytes"]
-            target += ": met" if ratios[peer] >= row.target and lighter else ": **missed**"
-        if len(ratios) > 1:
-            fastest = min(ratios, key=ratios.__getitem__)
-            lead = f"{ratios[fastest]:.2f}× {NAMES[fastest]}"
-        speeds = _speed(sides.get(OURS)), _speed(sides.get(peer))
-        ratio_text = f"{ratios[peer]:.2f}×" if peer in ratios else ""
-        yield [row.title, NAMES[peer], *speeds, ratio_text, target, lead]
+def _speed(results: Results, name: str, side: str) -> str:
+    if failure := results.rows[name]["failures"].get(side):
+        return failure
+    if rate := results.typical(name, side, "rate"):
+        return f"{rate:,.0f}/s" if rate >= 100 else f"{rate:.1f}/s"
+    seconds = results.typical(name, side, "seconds")
+    return f"{seconds:.2f} s" if seconds else "not run"
 
 
-def _details(results: Results) -> Iterator[list[str]]:
-    for name, row in ROWS.items():
-        title = row.title
-        for side in (OURS, *row.peers) if name in results.rows else ():
-            found = results.get(name, side) or {}
-            yield [
-                title,
-                NAMES[side],
-                _speed(results.rows[name].get(side)),
-                f"{found['startup_seconds']:.1f} s" if "startup_seconds" in found else "",
-                f"{found['steps']:,.0f}" if found else "",
-                f"{found['peak_bytes'] / 1e6:,.0f} MB" if "peak_bytes" in found else "",
-            ]
+def _comparisons(results: Results, name: str) -> Iterator[list[str]]:
+    row = ROWS[name]
+    first = [row.title, _speed(results, name, OURS)]
+    for rival, target in row.targets.items():
+        show = _share if rival in (GAME, "no-self-play") else _times
+        ratio = goal = ""
+        if ratios := results.ratios(name, rival):
+            ratio = f"{show(median(ratios))} ({show(min(ratios))} to {show(max(ratios))})"
+        if target:
+            goal = f"{target:.0%}" if show is _share else f"{target:g}×"
+            goal += ", **missed**" * missed(results, name, rival)
+        yield [*first, NAMES[rival], _speed(results, name, rival), ratio, goal]
+        first = ["", ""]
+
+
+def _share(ratio: float) -> str:
+    return f"{ratio:.0%}" if ratio >= 0.1 else f"{ratio:.1%}"
+
+
+def _times(ratio: float) -> str:
+    return f"{ratio:.1f}×" if ratio >= 10 else f"{ratio:.2f}×"
+
+
+def _costs(results: Results, name: str) -> Iterator[list[str]]:
+    title = ROWS[name].title
+    for side in ROWS[name].sides:
+        start, peak = (results.typical(name, side, x) for x in ("startup_seconds", "peak_bytes"))
+        if start and side != GAME:
+            yield [title, NAMES[side], f"{start:.1f} s", f"{peak / 1e6:,.0f} MB" if peak else ""]
             title = ""

@@ -4,7 +4,7 @@ import sys
 
 import gymnasium
 
-from contest.rows import OURS
+from contest.rivals import OURS
 from contest.sides.games import greedy_score
 from contest.sides.notes import Notes
 from scores.episodes import open_log

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from contest.rows import NAMES, OURS
+from contest.rivals import NAMES, OURS
 from scores.episodes import POINTS
 from scores.results import Results
 from scores.rows import ROWS

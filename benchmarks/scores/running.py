@@ -17,7 +17,7 @@ def run_seed(name: str, side: str, python: Path, seed: int) -> dict[str, Any]:
             _, score = run_scene(row, side, python, seed, folder)
         else:
             command = [python, "-m", "scores.on_gymnasium", side, name, seed]
-            score = run_command(command, folder, one_core=False).facts["score"]
+            score = run_command(command, folder, cores=None).facts["score"]
         return {"score": round(score, 3), "curve": curve(folder, row.steps)}
 
 
@@ -32,7 +32,7 @@ def run_scene(row: Row, side: str, python: Path, seed: int, folder: Path) -> tup
     (folder / "config.yaml").write_text(config, encoding="utf-8")
     launcher = write_launcher(folder, row.game, row.agents)
     run = run_command(
-        unity_command(side, python, "config.yaml", launcher, seed), folder, one_core=False
+        unity_command(side, python, "config.yaml", launcher, seed), folder, cores=None
     )
     lacks_tanh = side == "mlagents" and section["trainer_type"] == "sac"
     return run, model_score(folder / "results" / "run" / f"{behavior}.onnx", row.game, lacks_tanh)

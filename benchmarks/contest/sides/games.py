@@ -57,6 +57,10 @@ def work_for(seconds: float) -> None:
 def make_game(settings: dict[str, Any]) -> gymnasium.Env:
     if settings["game"] == f"{__name__}:Chase":
         return gymnasium.wrappers.FrameStackObservation(Chase(), settings["frames"])
+    if settings["game"] == "minatar.gym:BaseEnv":
+        from minatar.gym import BaseEnv
+
+        return BaseEnv("breakout", use_minimal_action_set=True)
     return gymnasium.make(settings["game"])
 
 

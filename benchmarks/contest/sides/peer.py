@@ -14,7 +14,7 @@ class Job:
         self.seed = self.settings.get("seed", 0)
         self.layers = [self.settings["hidden_size"]] * self.settings["num_layers"]
         self._notes = Notes(job["every"])
-        self._score_at_end = job.get("score", False)
+        self._score_at_end = job.get("score", False) and self.settings["game"] != "pong"
 
     def scheduled(self, name, progress):
         first = self.settings[name]

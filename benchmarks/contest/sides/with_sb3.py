@@ -55,20 +55,41 @@ def dqn_options(job):
     }
 
 
+def sac_options(job):
+    settings = job.settings
+    return {
+        "buffer_size": settings["buffer_size"],
+        "learning_starts": settings["warmup"],
+        "train_freq": settings["train_every"],
+        "gradient_steps": settings["gradient_steps"],
+        "tau": settings["tau"],
+        "ent_coef": f"auto_{settings['initial_temperature']}",
+    }
+
+
+def open_copies(settings):
+    if settings["game"] == "pong":
+        from contest.sides.sb3_adapter import ActorsAsCopies
+
+        return ActorsAsCopies(settings)
+    return DummyVecEnv([partial(make_game, settings)] * settings["num_envs"])
+
+
 def main(library, activations):
-    torch.set_num_threads(1)
     job = Job()
     settings = job.settings
     pixels = "encoder" in settings
     if settings["algo"] == "ppo":
         algorithm, options = library.PPO, ppo_options(job)
+    elif settings["algo"] == "sac":
+        algorithm, options = library.SAC, sac_options(job)
     else:
         algorithm, options = library.DQN, dqn_options(job)
         if library is stable_baselines3:  # SBX's DQN cannot clip gradients.
             options["max_grad_norm"] = settings["max_grad_norm"]
     model = algorithm(
         "CnnPolicy" if pixels else "MlpPolicy",
-        DummyVecEnv([partial(make_game, settings)] * settings["num_envs"]),
+        open_copies(settings),
         learning_rate=lambda remaining: job.scheduled("learning_rate", 1 - remaining),
         batch_size=settings["batch_size"],
         gamma=settings["gamma"],

@@ -20,11 +20,13 @@ class Timekeeper(Callback):
 
 
 def score(policy, settings):
-    if settings["game"] == "pong":  # One actor's win is the other's loss, so rallies are scored.
+    if settings["game"] in ("pong", "snake") or "preset" in settings:
         from sparring.evaluation.scoring import evaluate, pooled
 
         with policy.open_game() as game:
-            return pooled(evaluate(game, policy.models, 100, seed=10_000)).mean_length
+            found = pooled(evaluate(game, policy.models, 10, seed=10_000))
+        # In Pong one actor's win is the other's loss, so rallies are scored.
+        return found.mean_length if settings["game"] == "pong" else found.mean_return
     from contest.sides.games import greedy_score
 
     return greedy_score(policy.act, settings)
