@@ -5,8 +5,9 @@ from typing import Any
 
 
 def seeds_of(name: str) -> range:
-    """In these scenes a score moves in large jumps, so five seeds cannot order the sides."""
-    return range(20 if ROWS[name].game in ("recall", "rowers") else 5)
+    """In these rows a score moves in large jumps, so five seeds cannot order the sides."""
+    jumps = name in ("recall-memory", "rowers-poca", "acrobot-dqn", "lunarlander-dqn")
+    return range(20 if jumps else 5)
 
 
 @dataclass(frozen=True)
