@@ -46,6 +46,8 @@ def entry_point(function: Callable[..., Any], *parameters: Any) -> Callable[...,
     with _compiling(function):
         options = _OPTIONS | {"no_cfunc_wrapper": True}
         compiled = compile_for_python(function, parameters, nogil=True, **options)
+    if all(kind == numba.int64 for kind in parameters):  # Then there is no type to check.
+        compiled = compiled.overloads[parameters].entry_point
     return cast(Callable[..., Any], compiled)
 
 

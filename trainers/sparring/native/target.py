@@ -40,7 +40,7 @@ _WIDE_TILES: list[tuple[int, tuple[int, ...]]]
 if LANES == 16 or IS_ARM:
     _WIDE_TILES = [(4, (6, 4, 1)), (2, (8, 4, 1))]  # 24 sums in 32 registers
 elif "fmadd" in _ASSEMBLY:
-    _WIDE_TILES = [(2, (6, 4, 2, 1))]  # 12 sums in 16 registers
+    _WIDE_TILES = [(3, (4, 1)), (2, (6, 4, 2, 1))]  # 12 sums in 16 registers
 else:
     _WIDE_TILES = [(2, (4, 2, 1))]  # a separate multiply needs registers of its own
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
+from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
@@ -57,7 +58,12 @@ def _emit(builder: Any, tiles: Any, product: _Product, rows: Any, depth: Any, co
 
     next_column = cgutils.alloca_once_value(builder, columns.type(0))
     for registers, heights in tiles:
-        with _while_room(builder, next_column, registers * LANES, columns) as column:
+        end = columns
+        if registers == 3:  # Only to spare an odd number of registers the slow tile of one.
+            is_odd = builder.trunc(builder.udiv(columns, columns.type(LANES)), ir.IntType(1))
+            once = builder.and_(is_odd, builder.icmp_signed(">", columns, columns.type(LANES)))
+            end = builder.select(once, columns.type(3 * LANES), columns.type(0))
+        with _while_room(builder, next_column, registers * LANES, end) as column:
             next_row = cgutils.alloca_once_value(builder, rows.type(0))
             for height in heights:
                 with _while_room(builder, next_row, height, rows) as top:
