@@ -23,9 +23,9 @@ _NO_FOLDER = "neither the package's folder nor your cache folder can be written"
 _REMEDY = "Set NUMBA_CACHE_DIR to a folder that can be written."
 
 
-def cache_for(function: Callable[..., Any]) -> Any:
+def cache_for(function: Callable[..., Any], allocates: bool = True) -> Any:
     try:
-        return _Cache(function)
+        return _Cache(function, allocates)
     except (RuntimeError, OSError):
         return _NoFolder()
 
@@ -138,14 +138,16 @@ class _Locating(caching.CompileResultCacheImpl):  # type: ignore[misc]
 class _Cache(caching.FunctionCache):  # type: ignore[misc]
     _impl_class = _Locating
 
-    def __init__(self, function: Callable[..., Any]) -> None:
+    def __init__(self, function: Callable[..., Any], allocates: bool) -> None:
         super().__init__(function)
+        self._allocates = allocates
         stamp = self._impl.locator.get_source_stamp()
         self._cache_file = _CheckedFiles(self.cache_path, self._impl.filename_base, stamp)
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         """Numba's own first imports all that it could compile, which takes longer than loading."""
-        rtsys.initialize(context)
+        if self._allocates:  # This compiles numba's allocator.
+            rtsys.initialize(context)
         compiled = self._load_overload(signature, context)
         if compiled is None:
             _skip_blas_probe()

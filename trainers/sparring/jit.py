@@ -30,12 +30,16 @@ def compile_for_python(function: Callable[..., Any], parameters: Any, **options:
 def compile_for_c(function: Callable[..., Any], signature: Any, **options: Any) -> Any:
     """As `numba.cfunc(signature, cache=True)`."""
     compiled = CFunc(function, (signature.args, signature.return_type), {}, options)
-    compiled._cache = cache_for(function)  # type: ignore[attr-defined]
+    compiled._cache = _cache(function, options)  # type: ignore[attr-defined]
     compiled.compile()
     return compiled
 
 
 def _dispatcher(function: Callable[..., Any], **options: Any) -> Any:
     compiled = numba.njit(**options)(function)
-    compiled._cache = cache_for(function)
+    compiled._cache = _cache(function, options)
     return compiled
+
+
+def _cache(function: Callable[..., Any], options: dict[str, Any]) -> Any:
+    return cache_for(function, allocates=options.get("_nrt", True))

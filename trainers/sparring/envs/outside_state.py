@@ -50,6 +50,11 @@ def _global_generators() -> dict[str, object]:
     return dict(states)
 
 
+def unwatched(environment: Environment) -> Environment:
+    """For a second copy of a game that is watched already."""
+    return environment.environment if type(environment) is WatchedForGlobalDraws else environment
+
+
 class WatchedForGlobalDraws(Wrapper):
     """It watches the first ticks only, and then steps aside."""
 

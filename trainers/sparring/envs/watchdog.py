@@ -58,7 +58,6 @@ def games_watched(whole_process: bool = False) -> Iterator[None]:
     with ExitStack() as stack:
         stack.enter_context(signals)
         stack.enter_context(wakeup)
-        stack.callback(signal.set_wakeup_fd, signal.set_wakeup_fd(wakeup.fileno()))
         stack.enter_context(exits_noticed(_on_exit))
         sentry = Sentry(signals) if whole_process else None
         if sentry:
@@ -68,6 +67,7 @@ def games_watched(whole_process: bool = False) -> Iterator[None]:
         thread.start()
         stack.callback(thread.join)
         stack.callback(wakeup.shutdown, socket.SHUT_WR)
+        stack.callback(signal.set_wakeup_fd, signal.set_wakeup_fd(wakeup.fileno()))
         _watching.set()
         stack.callback(_watching.clear)
         yield

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 from sparring.contract import Environment
+from sparring.envs.outside_state import unwatched
 from sparring.envs.wrapper import Wrapper
 from sparring.errors import InputError
 from sparring.runs.game_curriculum import GameCurriculum
@@ -47,7 +48,11 @@ def evaluation_opener(
         return None
     changes["game_args"] = settings.game_args | pinned
     changes["environment_parameters"] = _without(settings.environment_parameters, pinned)
-    open_copy = partial(opener, settings.model_copy(update=changes))
+
+    def open_copy() -> Environment:
+        copy = opener(settings.model_copy(update=changes))
+        return copy if pinned else unwatched(copy)
+
     return curriculum.following(lambda: _Pinned(open_copy(), pinned)) if curriculum else open_copy
 
 

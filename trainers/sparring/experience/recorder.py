@@ -103,20 +103,13 @@ class Recorder:
 
     def commit(self, outcomes: Outcomes, step: int) -> None:
         """`step` is for error messages."""
-        buffer, box, rows = self.buffer, self._mailbox, len(outcomes.slots)
+        buffer, rows = self.buffer, len(outcomes.slots)
         first, added = buffer.first, buffer.added
         if (needed := rows + added - first if self._on_policy else rows) > buffer.max_count:
             buffer.grow(needed + needed // 2)
             self._link_rows()
         task = (self._storing or self._arrange()).address
-        if outcomes is box.block:
-            status = mailbox.repeating_entry()(task, box.address, first, added)
-        else:
-            seen, ends = outcomes.observations, (outcomes.terminated, outcomes.truncated)
-            arrays = outcomes.slots, outcomes.rewards, *ends, seen.vectors, seen.masks
-            status = mailbox.outcomes_entry()(task, box.words, first, added, *arrays)
-            box.block = outcomes
-        if status:
+        if self._mailbox.deliver_outcomes(outcomes, task, first, added):
             screen_outcomes(outcomes, self.spec, step)
             for slot in outcomes.slots[~self.ledger.waiting(outcomes.slots)]:
                 raise CallOrderError(f"Actor {slot} has an outcome, but no action awaits one.")

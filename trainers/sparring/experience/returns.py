@@ -8,10 +8,9 @@ import numpy as np
 from sparring.checks import require_numbers
 from sparring.contract import Bools, Doubles, Floats, Ints
 from sparring.errors import InputError
-from sparring.jit import jit
+from sparring.native.tasks import BytePointer, DoublePointer, FloatPointer, IntPointer, kernel
 
 
-@jit
 def generalised_advantages(
     rewards: Floats,
     values: Floats,
@@ -29,13 +28,30 @@ def generalised_advantages(
     A successor is a later row, or -1 where the trace stops. With λ = 1, A + V is the discounted
     return, bootstrapped from the last next value.
     """
-    advantages = np.empty(len(rewards), np.float64)
-    for row in range(len(rewards) - 1, -1, -1):
+    advantages, factors = np.empty(len(rewards)), np.array([discount, trace_decay], np.float64)
+    columns = map(np.ascontiguousarray, (rewards, values, next_values, terminated, successors))
+    _sum_backwards(advantages, len(rewards), *columns, factors)()
+    return advantages.astype(np.float32)
+
+
+@kernel
+def _sum_backwards(
+    advantages: DoublePointer,
+    rows: int,
+    rewards: FloatPointer,
+    values: FloatPointer,
+    next_values: FloatPointer,
+    terminated: BytePointer,
+    successors: IntPointer,
+    factors: DoublePointer,
+) -> int:
+    discount, trace_decay = factors[0], factors[1]
+    for row in range(rows - 1, -1, -1):
         future = 0.0 if terminated[row] else next_values[row]
         if successors[row] >= 0:
             future += trace_decay * advantages[successors[row]]
         advantages[row] = rewards[row] + discount * future - values[row]
-    return advantages.astype(np.float32)
+    return 0
 
 
 def discount_reward(

@@ -12,7 +12,7 @@ from llvmlite import ir
 from numba import types
 from numpy.typing import NDArray
 
-from sparring.contract import Bools, Bytes, Floats, Ints
+from sparring.contract import Bools, Bytes, Floats, Ints, Outcomes
 from sparring.errors import GameError
 from sparring.native.compiling import entry_point, primitive, routine
 from sparring.native.simd import BYTES, copy_bytes
@@ -39,6 +39,17 @@ class Mailbox:
         self.address: int = self.words.ctypes.data
         self.block: object = None
         """The one whose addresses are in it."""
+
+    def deliver_outcomes(self, outcomes: Outcomes, task: int, first: int, added: int) -> int:
+        """Runs the task at this address, and gives its status."""
+        if outcomes is self.block:
+            return repeating_entry()(task, self.address, first, added)
+        seen, ends = outcomes.observations, (outcomes.terminated, outcomes.truncated)
+        arrays = outcomes.slots, outcomes.rewards, *ends, seen.vectors, seen.masks
+        self.block = None
+        status = outcomes_entry()(task, self.words, first, added, *arrays)
+        self.block = outcomes
+        return status
 
 
 def misfit(block: str) -> GameError:

@@ -118,6 +118,11 @@ def keep_nan(builder: Any, x: Any, otherwise: Any) -> Any:
 
 
 @primitive(_LANES, _LANES)
+def magnitude(builder: Any, x: Any) -> Any:
+    return emit_call(builder, f"llvm.fabs.v{LANES}f32", VECTOR, x)
+
+
+@primitive(_LANES, _LANES)
 def logarithm(builder: Any, x: Any) -> Any:
     return emit_call(builder, f"llvm.log.v{LANES}f32", VECTOR, x)
 

@@ -38,9 +38,10 @@ _APART = 16
 _SPIN_SECONDS = 200e-6
 """Before a thread sleeps: enough to bridge two epochs of an update, and no more."""
 _TIMED_PAUSES = 2000
+_RAREST_SPIN = 64
 
 # The pool is a record for each thread. The first is the caller's, whose state says if it is taken.
-_STATE, _LOCK, _ACQUIRE, _RELEASE, _POOL, _ENTRY, _FLOAT_MODE, _SPINS = range(8)
+_STATE, _LOCK, _ACQUIRE, _RELEASE, _POOL, _ENTRY, _FLOAT_MODE, _SPINS, _MISSES = range(9)
 _IDLE, _ASLEEP, _OFFERED, _WORKING, _AWAITED = range(5)
 
 
@@ -121,11 +122,18 @@ def _pause(times: int) -> int:
 
 @routine
 def _wait_while(state: IntPointer, value: int, asleep: int, sleeper: IntPointer) -> None:
-    """Whoever replaces the state `asleep` must release the sleeper's lock."""
-    for _ in range(sleeper[_SPINS]):
-        if read(state) != value:
-            return
-        pause()
+    """Whoever replaces the state `asleep` must release the sleeper's lock.
+
+    A spin keeps the core from a thread that shares it, so one that has not paid gets ever rarer.
+    """
+    misses = sleeper[_MISSES]
+    if misses & (misses - 1) == 0 or misses % _RAREST_SPIN == 0:
+        for _ in range(sleeper[_SPINS]):
+            if read(state) != value:
+                sleeper[_MISSES] = 0
+                return
+            pause()
+    sleeper[_MISSES] = misses + 1
     if compare_and_swap(state, value, asleep):
         _call(sleeper[_ACQUIRE], sleeper[_LOCK], 1)
 

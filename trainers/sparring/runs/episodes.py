@@ -11,8 +11,17 @@ from sparring.contract import Doubles, Ints, Outcomes, Seats
 from sparring.errors import InputError
 from sparring.experience.recorder import OUTCOME_COLUMNS
 from sparring.graph.batch import Batch
+from sparring.native import mailbox
 from sparring.native.simd import at
-from sparring.native.tasks import BytePointer, DoublePointer, FloatPointer, IntPointer, Task, kernel
+from sparring.native.tasks import (
+    BytePointer,
+    DoublePointer,
+    FloatPointer,
+    IntPointer,
+    Task,
+    in_order,
+    kernel,
+)
 
 RewardMetric: TypeAlias = Callable[[Doubles], ArrayLike]
 """From returns of shape (episodes, actors) to shape (episodes,)."""
@@ -65,6 +74,7 @@ class EpisodeTracker:
         self.actor_returns: Doubles = np.zeros(0)
         """Of the actors whose episodes ended in the last tick that had any, whatever the metric."""
         self._untaken: Doubles | None = None
+        self._mailbox = mailbox.Mailbox()
 
     @property
     def earliest_open(self) -> float:
@@ -101,12 +111,12 @@ class EpisodeTracker:
         """For outcomes that no recorder sees."""
         if not len(slots := outcomes.slots):
             return None
-        if (highest := int(slots.max())) >= len(self._open):
-            self._batch = Batch(OUTCOME_COLUMNS, highest + 1)
-            self._task = self.counting(self._batch)
-        ends = {"GameEnd": outcomes.terminated, "TimeLimit": outcomes.truncated}
-        self._batch.fill(len(slots), Slot=slots, Reward=outcomes.rewards, **ends)
-        self._task()
+        if (highest := max(slots.tolist())) >= len(self._open):
+            batch = Batch(OUTCOME_COLUMNS, highest + 1)
+            receiving = mailbox.receiving(self._mailbox, batch.count, [*batch.arrays.values()])
+            self._task = in_order([*receiving, self.counting(batch)])
+        if self._mailbox.deliver_outcomes(outcomes, self._task.address, 0, 0):
+            raise mailbox.misfit("outcomes")
         return self.take()
 
     def cut(self, longer_than: int) -> Finished | None:

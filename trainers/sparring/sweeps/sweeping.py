@@ -1,12 +1,12 @@
 """A sweep from start to end. Nothing is written until every combination is known to work."""
 
 import logging
-import os
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from itertools import product
 
+from sparring.cores import usable_cores
 from sparring.errors import InputError
 from sparring.reports.saved import SavedRun
 from sparring.runs.checkpoints import checkpoint_files
@@ -127,7 +127,7 @@ def _default_jobs(work: Sequence[Job]) -> int:
     """The Editor, or a fixed port, serves one run at a time."""
     if any(is_singleton(job.settings["game"]) or job.settings["base_port"] for job in work):
         return 1
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return usable_cores()
 
 
 def try_each(entries: Sequence[Entry], workers: Sequence[Worker], interrupts: Interrupts) -> None:

@@ -8,7 +8,7 @@ from sparring.engines.compiled.matrices import (
     transpose_square,
 )
 from sparring.native.compiling import routine
-from sparring.native.simd import at, if_less, load, spread, store, sum_lanes
+from sparring.native.simd import at, if_less, load, magnitude, spread, store, sum_lanes
 from sparring.native.target import LANES
 from sparring.native.tasks import FloatPointer, IntPointer, kernel
 
@@ -112,8 +112,7 @@ def mean_magnitude(
 ) -> int:
     sums = spread(0.0)
     for i in range(0, padded_count, LANES):
-        x = load(numbers, i)
-        sums = sums + if_less(x, 0.0, 0.0 - x, x)
+        sums = sums + magnitude(load(numbers, i))
     result[0] = sum_lanes(sums) / count
     return 0
 

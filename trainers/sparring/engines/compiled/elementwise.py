@@ -48,25 +48,23 @@ def _within(x: Lanes, limit: float) -> Lanes:
 
 
 @routine
-def _exponential_parts(x: Lanes) -> tuple[Lanes, Lanes]:
-    """exp(x) = power + power * fraction, where the power is one of 2."""
+def _bounded_exponential(x: Lanes) -> Lanes:
     x = _within(x, _LIMIT)
     rounded = x * (1 / _LN2) + _ROUNDER
     r = x - (rounded - _ROUNDER) * _LN2
     series = 1 / 2 + r * (1 / 6 + r * (1 / 24 + r * (1 / 120 + r * (1 / 720))))
-    return low_bits_as_exponent(rounded), r + r * r * series
+    power_of_two = low_bits_as_exponent(rounded)
+    return power_of_two * (r + r * r * series) + power_of_two
 
 
 @routine
 def exponential(x: Lanes) -> Lanes:
-    power, fraction = _exponential_parts(x)
-    return if_less(x, -_LIMIT, 0.0, if_less(x, _LIMIT, power * fraction + power, x * math.inf))
+    return if_less(x, -_LIMIT, 0.0, if_less(x, _LIMIT, _bounded_exponential(x), x * math.inf))
 
 
 @routine
 def sigmoid(x: Lanes) -> Lanes:
-    power, fraction = _exponential_parts(0.0 - x)
-    return 1.0 / (power * fraction + (power + 1.0))
+    return 1.0 / (_bounded_exponential(0.0 - x) + 1.0)
 
 
 @routine

@@ -10,7 +10,7 @@ from sparring.engines.compiled.matrices import (
     multiply_listed_one_row,
 )
 from sparring.native.compiling import routine
-from sparring.native.simd import at, if_less, keep_nan, load, spread, store, sum_lanes
+from sparring.native.simd import at, if_less, keep_nan, load, magnitude, spread, store, sum_lanes
 from sparring.native.target import LANES
 from sparring.native.tasks import BytePointer, FloatPointer, IntPointer, kernel
 
@@ -74,8 +74,7 @@ def mark_filled(chunk: IntPointer, filled: BytePointer, x: FloatPointer, size: i
     for start in range(0, size * span, span):
         sums = spread(0.0)
         for i in range(start, start + span, LANES):
-            cells = load(x, i)
-            sums = sums + if_less(cells, 0.0, 0.0 - cells, cells)
+            sums = sums + magnitude(load(x, i))
         filled[start // LANES] = sum_lanes(sums) != 0
     return 0
 

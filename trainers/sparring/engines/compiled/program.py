@@ -35,8 +35,11 @@ class Shared:
     before: list[Task] = field(default_factory=list)
     after: list[Task] = field(default_factory=list)
     """They run once, around all the shards."""
-    prepared: dict[object, Any] = field(default_factory=dict)
-    """What those fill."""
+    derived: dict[Value, Floats] = field(default_factory=dict)
+    """By node, what `before` works out from the weights alone."""
+    noisy_layers: dict[tuple[int, str], FlatWeights] = field(default_factory=dict)
+    """By the weights' id and the layer's first name."""
+    learning_sigmas: set[str] = field(default_factory=set)
 
 
 class Program:
@@ -44,7 +47,7 @@ class Program:
 
     def __init__(self, shared: Shared) -> None:
         self.chunk = own_cells()
-        self._shared, self._prepared = shared, shared.prepared
+        self._shared, self._derived = shared, shared.derived
         self._batch = batch = shared.batch
         self._gradients: Any = shared.gradients
         self._values = in_order_of_use(shared.results)
@@ -114,10 +117,10 @@ class Program:
         yield chunks.spread_gradient(self.chunk, target, y.operands[0].size, gradient)
 
     def _mean_magnitude(self, y: Value, result: Offset) -> Iterator[Task]:
-        if y not in self._prepared:
-            self._prepared[y] = np.zeros(1, np.float32)
-            self._shared.before.append(dense.mean_magnitude(self._prepared[y], *_numbers(y)))
-        yield chunks.spread(self.chunk, result, 1, self._prepared[y])
+        if y not in self._derived:
+            self._derived[y] = np.zeros(1, np.float32)
+            self._shared.before.append(dense.mean_magnitude(self._derived[y], *_numbers(y)))
+        yield chunks.spread(self.chunk, result, 1, self._derived[y])
 
     def _learn_mean_magnitude(self, y: Value, _: Offset, gradient: Offset) -> Iterator[Task]:
         target = self._gradients.at(y.detail.names[0])
@@ -214,13 +217,13 @@ class Program:
     ) -> Iterator[Task]:
         layer, records = y.detail, self._lstm_records[y.operands[1]]
         stride, block = row_stride(layer.outputs), chunks.padded(layer.inputs)
-        if y not in self._prepared:
-            transposed = self._prepared[y] = aligned_zeros(stride * block)
+        if y not in self._derived:
+            transposed = self._derived[y] = aligned_zeros(stride * block)
             weight = self._weight_and_bias(layer)[0]
             self._shared.before.append(
                 lstm.transpose_weight(transposed, weight, stride, layer.inputs)
             )
-        weights = self._prepared[y], aligned_zeros(block), stride, layer.inputs
+        weights = self._derived[y], aligned_zeros(block), stride, layer.inputs
         yield lstm.backward(self.chunk, result, gradient, *weights, records, _lstm_scratch(layer))
 
     def _learn_lstm(self, y: Value, _: Offset, gradient: Offset, *__: Offset) -> Iterator[Task]:
@@ -236,11 +239,9 @@ class Program:
         image = y.operands[0]
         is_first = all(each.operation != "convolution" for each in in_order_of_use([image]))
         # Acting takes every term, so that it shows a weight that is not finite.
-        if self._gradients and is_first:
-            marks = np.zeros(image.size * self.memory.rows // LANES, np.uint8)
-            yield images.mark_filled(
-                self.chunk, self._filled.setdefault(image, marks), x, image.size
-            )
+        if self._gradients and is_first and image not in self._filled:
+            self._filled[image] = np.zeros(image.size * self.memory.rows // LANES, np.uint8)
+            yield images.mark_filled(self.chunk, self._filled[image], x, image.size)
         yield images.convolve(
             self.chunk, result, x, bias, one_pixel, weight, *filters, *self._marks(image)
         )
@@ -278,8 +279,8 @@ class Program:
         own, key = [weights.at(name) for name in layer.names], (id(weights), layer.names[0])
         if layer.noise is None:
             return own
-        is_new = key not in self._prepared
-        noisy = self._prepared.setdefault(key, weights.zeros_like(layer.names[:2]))
+        is_new = key not in self._shared.noisy_layers
+        noisy = self._shared.noisy_layers.setdefault(key, weights.zeros_like(layer.names[:2]))
         built = [noisy.at(name) for name in layer.names[:2]]
         if is_new:
             self._shared.before += _with_noise(layer, built, own[:2], own[2:])
@@ -288,8 +289,8 @@ class Program:
     def _layer_gradients(self, layer: Layer) -> tuple[Offset, Offset, Floats]:
         """The weight's and the bias's, and room to transpose the output's."""
         weight, bias, *sigmas = map(self._gradients.at, layer.names)
-        if sigmas and layer.names[0] not in self._prepared:
-            self._prepared[layer.names[0]] = sigmas
+        if sigmas and layer.names[0] not in self._shared.learning_sigmas:
+            self._shared.learning_sigmas.add(layer.names[0])
             self._shared.after += _with_noise(layer, sigmas, sigmas, (weight, bias))
         return weight, bias, self._scratch("transposed", row_stride(layer.outputs))
 
