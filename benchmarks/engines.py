@@ -18,6 +18,7 @@ sys.path.append(str(Path(__file__).parents[1] / "tests"))
 
 from sparring.algorithms.ppo import Rollout
 from sparring.contract import Requests, Sensor, Spec
+from sparring.cores import threads_limited
 from sparring.engines.selection import choose_engine
 from sparring.graph.architecture import Architecture
 from sparring.graph.design import Convolution
@@ -166,18 +167,16 @@ def startup():
 
 
 def main():
-    import torch
-
     tables = {each.__name__: each for each in (calls, crossover, convolutions, startup)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tables", nargs="*", help=f"any of {', '.join(tables)}; all by default")
-    parser.add_argument("--threads", type=int, default=1, help="for torch; the kernels use one")
+    parser.add_argument("--threads", type=int, default=1, help="the most for each engine")
     arguments = parser.parse_args()
     if unknown := set(arguments.tables) - set(tables):
         parser.error(f"no table is called {', '.join(sorted(unknown))}")
-    torch.set_num_threads(arguments.threads)
-    for name in arguments.tables or tables:
-        tables[name]()
+    with threads_limited(arguments.threads):
+        for name in arguments.tables or tables:
+            tables[name]()
 
 
 if __name__ == "__main__":

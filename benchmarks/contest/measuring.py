@@ -16,7 +16,8 @@ from contest.processes import SPARRING, Run, RunError, run_command, run_side, ru
 from contest.rivals import GAME, OURS, SIDES
 from contest.rows import Row
 
-SEEDS_A_ROUND = 3
+SEEDS_A_ROUND = 9
+"""A seed needs anything from 2,000 to 40,000 decisions to solve CartPole, on either side."""
 
 
 def measure(row: Row, side: str, python: Path, round_number: int, quick: bool) -> dict[str, Any]:

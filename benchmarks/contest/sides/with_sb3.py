@@ -41,13 +41,18 @@ def ppo_options(job):
     }
 
 
-def dqn_options(job):
-    settings = job.settings
+def replay_options(settings):
     return {
         "buffer_size": settings["buffer_size"],
         "learning_starts": settings["warmup"],
         "train_freq": settings["train_every"],
         "gradient_steps": settings["gradient_steps"],
+    }
+
+
+def dqn_options(job):
+    settings = job.settings
+    return replay_options(settings) | {
         "target_update_interval": settings["target_update_every"] * settings["train_every"],
         "exploration_initial_eps": settings["epsilon_start"],
         "exploration_final_eps": settings["epsilon_end"],
@@ -57,11 +62,7 @@ def dqn_options(job):
 
 def sac_options(job):
     settings = job.settings
-    return {
-        "buffer_size": settings["buffer_size"],
-        "learning_starts": settings["warmup"],
-        "train_freq": settings["train_every"],
-        "gradient_steps": settings["gradient_steps"],
+    return replay_options(settings) | {
         "tau": settings["tau"],
         "ent_coef": f"auto_{settings['initial_temperature']}",
     }

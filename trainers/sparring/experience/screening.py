@@ -27,7 +27,7 @@ def screen_requests(requests: Requests, spec: Spec, step: int) -> None:
 
 
 def screen_outcomes(outcomes: Outcomes, spec: Spec, step: int) -> None:
-    if not (finite := np.isfinite(outcomes.rewards)).all():
+    if np.count_nonzero(finite := np.isfinite(outcomes.rewards)) < finite.size:
         row = int(finite.argmin())
         reward = _spell(outcomes.rewards[row])
         raise GameError(f"{_who(outcomes, row, step)} got a reward of {reward}.")
@@ -46,7 +46,7 @@ def requiring_choices(batch: Batch, spec: Spec) -> Task:
 
 
 def _screen_vectors(vectors: Floats, block: Requests | Outcomes, spec: Spec, step: int) -> None:
-    if not (finite := np.isfinite(vectors)).all():
+    if np.count_nonzero(finite := np.isfinite(vectors)) < finite.size:  # `all` is slower.
         row, column = np.argwhere(~finite)[0]
         value, index = _spell(vectors[row, column]), column % (spec.vector_size // spec.frames)
         raise GameError(

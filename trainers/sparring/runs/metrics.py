@@ -3,13 +3,10 @@
 import logging
 import math
 import re
-import time
-import uuid
 from collections import defaultdict
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 from sparring.envs.tally import Tally
 from sparring.errors import InputError
@@ -17,6 +14,7 @@ from sparring.runs.callbacks import Metrics
 from sparring.runs.csv_reading import read_sheet
 from sparring.runs.csv_table import Row, Table
 from sparring.runs.episodes import Finished
+from sparring.runs.event_file import EventFile
 from sparring.runs.extensions import Extension, LoopHandle
 from sparring.runs.folder import RunFolder
 from sparring.runs.held_files import newest
@@ -88,7 +86,7 @@ class MetricsWriter(Extension):
         self._metrics = Table(lambda: folder.metrics, COLUMNS, MOST_COLUMNS)
         episodes = Table(lambda: folder.episodes, EPISODE_COLUMNS, MOST_COLUMNS)
         self._episodes = episodes if log_episodes else None
-        self._events: dict[str, _EventFile] = {}
+        self._events: dict[str, EventFile] = {}
         self._events_failed = False
         self._logged: dict[str, Tally] = defaultdict(Tally)
         self._latest: tuple[int, Metrics] | None = None
@@ -168,7 +166,7 @@ class MetricsWriter(Extension):
         try:
             if name not in self._events:
                 first_step = self._resumed_at.get(name, 0) + 1
-                self._events[name] = _EventFile(self._folder.behavior(name), first_step)
+                self._events[name] = EventFile(self._folder.behavior(name), first_step)
             self._events[name].write(row.step, values)
         except OSError as error:  # A full disk is met at the checkpoint, which can be rescued.
             if not self._events_failed:
@@ -178,28 +176,3 @@ class MetricsWriter(Extension):
     def _flush(self) -> None:
         for table in filter(None, (self._metrics, self._episodes)):
             table.flush()
-
-
-class _EventFile:
-    def __init__(self, folder: Path, first_step: int) -> None:
-        from tensorboard.compat.proto.event_pb2 import Event, SessionLog
-        from tensorboard.summary.writer.record_writer import RecordWriter
-
-        folder.mkdir(exist_ok=True)
-        name = f"events.out.tfevents.{time.time():.6f}.{uuid.uuid4().hex[:8]}.sparring"
-        self._event = Event
-        self._writer = RecordWriter((folder / name).open("wb"))
-        self._append(file_version="brain.Event:2")
-        # TensorBoard forgets what earlier files say from this step on.
-        self._append(step=first_step, session_log={"status": SessionLog.START})
-
-    def write(self, step: int, values: Mapping[str, float]) -> None:
-        scalars = [{"tag": tag, "simple_value": value} for tag, value in values.items()]
-        self._append(step=step, summary={"value": scalars})
-        self._writer.flush()
-
-    def close(self) -> None:
-        self._writer.close()
-
-    def _append(self, **fields: Any) -> None:
-        self._writer.write(self._event(wall_time=time.time(), **fields).SerializeToString())
