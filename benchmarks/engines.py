@@ -18,7 +18,6 @@ sys.path.append(str(Path(__file__).parents[1] / "tests"))
 
 from sparring.algorithms.ppo import Rollout
 from sparring.contract import Requests, Sensor, Spec
-from sparring.cores import threads_limited
 from sparring.engines.selection import choose_engine
 from sparring.graph.architecture import Architecture
 from sparring.graph.design import Convolution
@@ -174,9 +173,12 @@ def main():
     arguments = parser.parse_args()
     if unknown := set(arguments.tables) - set(tables):
         parser.error(f"no table is called {', '.join(sorted(unknown))}")
-    with threads_limited(arguments.threads):
-        for name in arguments.tables or tables:
-            tables[name]()
+    os.environ["OMP_NUM_THREADS"] = str(arguments.threads)
+    import torch
+
+    torch.set_num_threads(arguments.threads)
+    for name in arguments.tables or tables:
+        tables[name]()
 
 
 if __name__ == "__main__":

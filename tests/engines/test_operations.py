@@ -32,7 +32,7 @@ every_engine = pytest.mark.parametrize("engine", ENGINES)
 
 @pytest.mark.parametrize("label", GRAPHS)
 @settings(seeded, max_examples=12)
-@given(seed=st.integers(0, 2**32), rows=st.sampled_from([1, 2, 5, 16, 65, 139]))
+@given(seed=st.integers(0, 2**32), rows=st.sampled_from([1, 2, 5, 16, 21, 65, 100, 139]))
 def test_values_and_gradients(label, seed, rows):
     *oracles, compiled = (check_operation(engine, label, seed, rows) for engine in ENGINES)
     for oracle in oracles:

@@ -15,7 +15,7 @@ GRID = Architecture(Spec((Sensor((1, 8, 8)),), (2,)), "q", (8,), "relu", (Convol
 
 @pytest.mark.parametrize(
     ("width", "batch_size", "expected"),
-    [(64, 4096, "compiled"), (512, 64, "compiled"), (512, 2048, "torch"), (1024, 32, "torch")],
+    [(64, 4096, "compiled"), (512, 64, "compiled"), (512, 2048, "compiled"), (1024, 32, "torch")],
 )
 def test_auto_gives_large_networks_to_torch(width, batch_size, expected):
     network = dense("policy", (width, width), "tanh", (2,))

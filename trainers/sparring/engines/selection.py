@@ -19,9 +19,8 @@ if TYPE_CHECKING:
 EngineName: TypeAlias = Literal["auto", "torch", "compiled"]
 
 # Weights in one layer. From about here `benchmarks/engines.py crossover` shows torch level or
-# ahead on one core, and it can use the others too.
+# ahead.
 _HUGE_LAYER = 768 * 768
-_LARGE_LAYER, _LARGE_BATCH = 512 * 512, 1024
 # Numbers in a row's images, and a batch. The same, from its table `convolutions`.
 _LARGE_IMAGES, _LARGE_IMAGE_BATCH = 10_000, 256
 _WORK_PER_PIXEL = 200
@@ -88,8 +87,7 @@ def _choose(
         return EngineChoice("compiled", device, "It is faster than torch with memory.")
     if architecture.grid_convolutions:
         return EngineChoice("compiled", device, "It is faster than torch for a small grid.")
-    largest = max(map(math.prod, architecture.blueprint.shapes.values()))
-    if largest >= _HUGE_LAYER or (largest >= _LARGE_LAYER and batch_size >= _LARGE_BATCH):
+    if max(map(math.prod, architecture.blueprint.shapes.values())) >= _HUGE_LAYER:
         return EngineChoice("torch", device, "Torch is faster for a network this large.")
     if architecture.convolutions and _image_numbers(architecture) >= _LARGE_IMAGES:
         is_deep = any(stage.residual_blocks for stage in architecture.convolutions)

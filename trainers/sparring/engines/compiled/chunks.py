@@ -30,23 +30,28 @@ def for_each_chunk(
     row_share: FloatPointer,
     first: IntPointer,
     count: IntPointer,
-    most_rows: int,
+    usual_rows: int,
     one_by_one: int,
     body: IntPointer,
 ) -> int:
-    """Of one shard. Up to `one_by_one` rows are faster apart than in registers of padding."""
+    """Of one shard. Up to `one_by_one` rows are faster apart than in registers of padding.
+
+    The last chunk may have a register more than `usual_rows`, which spares it a chunk of its own.
+    """
     total, shard = count[0], chunk[SHARD]
     apart = total <= one_by_one
-    size, end = 1 if apart else most_rows, _edge(shard + 1, shards[0], total)
+    size, end = 1 if apart else usual_rows, _edge(shard + 1, shards[0], total)
     row_share[0], chunk[GRADIENTS] = 1 / max(total, 1), shard * gradients
-    for start in range(_edge(shard, shards[0], total), end, size):
-        rows = min(size, end - start)
+    start = _edge(shard, shards[0], total)
+    while start < end:
+        rows = end - start if not apart and end - start <= size + LANES else size
         chunk[ROWS], chunk[SPAN], chunk[START] = (
             rows,
             1 if apart else padded(rows),
             first[0] + start,
         )
         run(body)
+        start += rows
     return 0
 
 

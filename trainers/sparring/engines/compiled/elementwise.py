@@ -48,23 +48,28 @@ def _within(x: Lanes, limit: float) -> Lanes:
 
 
 @routine
-def _bounded_exponential(x: Lanes) -> Lanes:
+def _reduced(x: Lanes) -> tuple[Lanes, Lanes]:
+    """exp(x) = power * exp(r), where the power is one of 2, and r is within ±ln(2) / 2."""
     x = _within(x, _LIMIT)
     rounded = x * (1 / _LN2) + _ROUNDER
-    r = x - (rounded - _ROUNDER) * _LN2
-    series = 1 / 2 + r * (1 / 6 + r * (1 / 24 + r * (1 / 120 + r * (1 / 720))))
-    power_of_two = low_bits_as_exponent(rounded)
-    return power_of_two * (r + r * r * series) + power_of_two
+    return low_bits_as_exponent(rounded), x - (rounded - _ROUNDER) * _LN2
 
 
 @routine
 def exponential(x: Lanes) -> Lanes:
-    return if_less(x, -_LIMIT, 0.0, if_less(x, _LIMIT, _bounded_exponential(x), x * math.inf))
+    power, r = _reduced(x)
+    series = 1 / 2 + r * (1 / 6 + r * (1 / 24 + r * (1 / 120 + r * (1 / 720))))
+    result = power * (r + r * r * series) + power
+    return if_less(x, -_LIMIT, 0.0, if_less(x, _LIMIT, result, x * math.inf))
 
 
 @routine
 def sigmoid(x: Lanes) -> Lanes:
-    return 1.0 / (_bounded_exponential(0.0 - x) + 1.0)
+    """It divides anyway, so exp(r) is Padé's (even + odd) / (even - odd)."""
+    power, r = _reduced(x)
+    even, odd = 1.0 + r * r * (1 / 10), r * (1 / 2 + r * r * (1 / 120))
+    above = power * (even + odd)
+    return above / (above + (even - odd))
 
 
 @routine

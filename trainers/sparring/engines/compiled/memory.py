@@ -7,6 +7,7 @@ from sparring.engines.compiled.chunks import padded
 from sparring.engines.compiled.elementwise import ACTIVATIONS, ARITHMETIC
 from sparring.engines.compiled.weights import aligned_zeros
 from sparring.graph.values import Value
+from sparring.native.target import LANES
 from sparring.native.tasks import Offset
 
 ALIASES = ("reshape", "stop_gradient")
@@ -55,7 +56,9 @@ class ChunkMemory:
                     free[each.size].append(self._lines[each])
 
         rows = max(_ROWS // (1 + (used > _FEWER_ROWS_BEYOND)), least_rows)
-        self.rows = padded(min(rows, most_rows))
+        self.usual_rows = padded(min(rows, most_rows))
+        self.rows = padded(min(rows + LANES, most_rows))
+        """That a chunk has room for."""
         self._floats = aligned_zeros(used * self.rows)
         for value in lasting:
             if value.operation == "constant":

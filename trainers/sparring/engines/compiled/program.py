@@ -65,7 +65,7 @@ class Program:
             [*(call for value in self._values for call in self._calls(value)), *endings]
         )
         shard = self.chunk, shared.shards.count, gradients.size if gradients else 0
-        rows = *shard, shared.row_share.detail, batch.first, batch.count, self.memory.rows
+        rows = *shard, shared.row_share.detail, batch.first, batch.count, self.memory.usual_rows
         if self._whole_sequences:
             starts = batch.order, batch.arrays["Start"]
             return chunks.for_each_chunk_of_sequences(*rows, *starts, body)
