@@ -42,17 +42,19 @@ entries:
       steps: 30_000
       learning_rate: 1e-4
       reward_bounds: [0, 200] # Ours, as are all the bounds.
+  - games: [MountainCar-v0, Acrobot-v1]
+    algos: [dqn, noisy-dqn, nrowan]
+    settings:
+      steps: 300_000 # Ours.
+      learning_rate: 1e-3
+      bootstrap_time_limits: false # As in the authors' code.
   - games: [MountainCar-v0]
     algos: [dqn, noisy-dqn, nrowan]
     settings:
-      steps: 200_000 # Ours.
-      learning_rate: 1e-3
       reward_bounds: [-200, -90]
   - games: [Acrobot-v1]
     algos: [dqn, noisy-dqn, nrowan]
     settings:
-      steps: 200_000 # Ours.
-      learning_rate: 1e-3
       reward_bounds: [-500, -60]
   - games: [ALE/Pong-v5]
     algos: [dqn, noisy-dqn, nrowan]
