@@ -1,5 +1,7 @@
 """Kernels for a layer. Its weight has a row of `stride` numbers for each input."""
 
+import numpy as np
+
 from sparring.engines.compiled.chunks import GRADIENTS, ROWS, SPAN, sum_of_rows
 from sparring.engines.compiled.matrices import (
     multiply,
@@ -11,6 +13,9 @@ from sparring.native.compiling import routine
 from sparring.native.simd import at, if_less, load, magnitude, spread, store, sum_lanes
 from sparring.native.target import LANES
 from sparring.native.tasks import FloatPointer, IntPointer, kernel
+
+_FEW_OUTPUTS = LANES // 4
+"""So few would leave a product's registers mostly empty."""
 
 
 @kernel
@@ -63,6 +68,28 @@ def transpose_and_add_to_bias(
         store(bias, line, sums)
 
 
+@routine
+def _add_dot_products(
+    chunk: IntPointer,
+    result: FloatPointer,
+    stride: int,
+    x: FloatPointer,
+    inputs: int,
+    line: FloatPointer,
+) -> None:
+    """Of `line` with each of x's. What lies beyond the rows may be anything."""
+    rows, span = chunk[ROWS], chunk[SPAN]
+    whole = rows // (2 * LANES) * 2 * LANES
+    for number in range(inputs):
+        own, even, odd, rest = at(x, number * span), spread(0.0), spread(0.0), np.float32(0)
+        for i in range(0, whole, 2 * LANES):
+            even = even + load(own, i) * load(line, i)
+            odd = odd + load(own, i + LANES) * load(line, i + LANES)
+        for row in range(whole, rows):
+            rest += own[row] * line[row]
+        result[number * stride] += sum_lanes(even + odd) + rest
+
+
 @kernel
 def add_layer_gradients(
     chunk: IntPointer,
@@ -80,9 +107,15 @@ def add_layer_gradients(
     weight, bias = at(weight, chunk[GRADIENTS]), at(bias, chunk[GRADIENTS])
     for item in range(items):
         lines = at(gradient, item * outputs * span)
-        transpose_and_add_to_bias(chunk, transposed, bias, stride, lines, outputs, span)
         own = at(x, item * inputs * span)
-        multiply(weight, weight, own, span, 1, transposed, inputs, rows, stride)
+        if outputs <= _FEW_OUTPUTS:
+            for output in range(outputs):
+                line = at(lines, output * span)
+                bias[output] += sum_of_rows(chunk, line)
+                _add_dot_products(chunk, at(weight, output), stride, own, inputs, line)
+        else:
+            transpose_and_add_to_bias(chunk, transposed, bias, stride, lines, outputs, span)
+            multiply(weight, weight, own, span, 1, transposed, inputs, rows, stride)
     return 0
 
 

@@ -136,7 +136,7 @@ def activation(
     values: FloatPointer,
     gradient: FloatPointer,
 ) -> int:
-    """Adding x * 0 turns what is not finite into NaN, where it would have saturated.
+    """Adding x - x turns what is not finite into NaN, where it would have saturated.
 
     For a gradient, `values` are the activation's results, or with Swish its operands.
     """
@@ -144,7 +144,7 @@ def activation(
     if kind == _RELU:
         for i in range(0, count, LANES):
             x = load(values, i)
-            store(result, i, x * 0.0 + if_less(0.0, x, x, 0.0))
+            store(result, i, (x - x) + if_less(0.0, x, x, 0.0))
     elif kind == _LEAKY_RELU:
         for i in range(0, count, LANES):
             x = load(values, i)
@@ -152,11 +152,11 @@ def activation(
     elif kind == _TANH:
         for i in range(0, count, LANES):
             x = load(values, i)
-            store(result, i, x * 0.0 + tanh(x))
+            store(result, i, (x - x) + tanh(x))
     elif kind == _SWISH:
         for i in range(0, count, LANES):
             x = load(values, i)
-            store(result, i, x * 0.0 + x * sigmoid(x))
+            store(result, i, (x - x) + x * sigmoid(x))
     elif kind == _RELU_GRADIENT:
         for i in range(0, count, LANES):
             y = load(values, i)

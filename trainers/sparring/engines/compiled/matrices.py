@@ -177,22 +177,34 @@ multiply_listed_one_row = _product_of_listed_terms(ONE_ROW_TILES, start_is_colum
 def transpose_square(
     builder: Any, result: Any, result_row: Any, source: Any, source_row: Any, rows: Any
 ) -> None:
-    """LANES by LANES numbers, by zipping the top half with the bottom half log2(LANES) times.
+    """LANES by LANES numbers: each square of 4 by 4, which is cheap, and then their places.
 
     The source counts as zeros beyond its `rows`, where it is not read.
     """
-    half, index, lines = LANES // 2, source_row.type, []
+    index, lines = source_row.type, []
     for row in map(index, range(LANES)):
         exists = builder.icmp_signed("<", row, rows)
         offset = builder.select(exists, builder.mul(source_row, row), index(0))
         line = simd.emit_load(builder, source, offset)
         lines.append(builder.select(exists, line, simd.VECTOR(None)))
-    zips = [[first + lane // 2 + lane % 2 * LANES for lane in range(LANES)] for first in (0, half)]
-    for _ in range(half.bit_length()):
+    lanes = range(LANES)
+    zips = [[i // 4 * 4 + half + i % 4 // 2 + i % 2 * LANES for i in lanes] for half in (0, 2)]
+    for _ in range(2):
         lines = [
-            simd.emit_shuffle(builder, lines[row], lines[row + half], picks)
-            for row in range(half)
+            simd.emit_shuffle(builder, lines[row], lines[row + 2], picks)
+            for top in range(0, LANES, 4)
+            for row in (top, top + 1)
             for picks in zips
+        ]
+    for bit in (4, 8)[: LANES // 8]:
+        lines = [
+            simd.emit_shuffle(
+                builder,
+                lines[row & ~bit],
+                lines[row | bit],
+                [(i & ~bit | row & bit) + (LANES if i & bit else 0) for i in lanes],
+            )
+            for row in lanes
         ]
     for row, line in enumerate(lines):
         simd.emit_store(builder, result, builder.mul(result_row, index(row)), line)
