@@ -171,3 +171,34 @@ def test_atari_skips_four_frames_once():
         pixels = environment.step(zeros())["agent"].requests.observations.pixels
         assert ale.getEpisodeFrameNumber() - before == 4
         assert len(np.unique(pixels)) > 2
+
+
+@pytest.mark.parametrize("limit", [1, 14])
+def test_time_limits_cut_the_episodes_that_gymnasiums_own_wrapper_would(limit):
+    make = partial(gymnasium.make, "CartPole-v1", max_episode_steps=limit)
+    own, endings = [make() for _ in range(3)], set()
+    with open_game(make, num_envs=3) as environment:
+        for seed in (0, 1):  # A reset starts each count again.
+            environment.reset(seed)
+            for game, copy_seed in zip(own, copy_seeds(seed, 3), strict=True):
+                game.reset(seed=copy_seed)
+            for actions in np.random.default_rng(seed).integers(2, size=(150, 3, 1)):
+                outcomes = environment.step({"agent": np.float32(actions)})["agent"].outcomes
+                for row, game in enumerate(own):
+                    _, _, terminated, truncated, _ = game.step(actions[row, 0])
+                    ending = terminated, truncated and not terminated
+                    assert (outcomes.terminated[row], outcomes.truncated[row]) == ending
+                    if any(ending):
+                        endings.add(ending)
+                        game.reset()
+    assert len(endings) == (1 if limit == 1 else 2)
+
+
+def test_a_step_that_was_put_in_place_of_the_time_limits_is_called():
+    game = gymnasium.make("CartPole-v1", max_episode_steps=2)
+    step = game.step
+    game.step = lambda action: (answer := step(action))[:1] + (7.0,) + answer[2:]
+    with open_game(game) as environment:
+        environment.reset(0)
+        assert environment.step(zeros())["agent"].outcomes.rewards.tolist() == [7.0]
+        assert environment.step(zeros())["agent"].outcomes.truncated.tolist() == [True]

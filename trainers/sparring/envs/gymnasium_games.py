@@ -1,12 +1,15 @@
 """Gymnasium's single and vector environments behind the contract. A copy's slot is its index."""
 
 import copy
+import math
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 from gymnasium import Wrapper
 from gymnasium.vector import AutoresetMode, SyncVectorEnv
+from gymnasium.wrappers import TimeLimit
 
 from sparring.contract import (
     DEFAULT_BEHAVIOR,
@@ -96,9 +99,13 @@ class GymnasiumCopies(_Gymnasium):
         plain = root["kind"] == "values" and not any(self._mask_methods)
         self._plain_shape = tuple(root["shape"]) if plain else None
         self._lanes = [
-            (row, game.step, vector.reshape(root["shape"]) if plain else vector)
+            (row, _unlimited(game).step, vector.reshape(root["shape"]) if plain else vector)
             for row, (game, vector) in enumerate(zip(games, self._current.vectors, strict=True))
         ]
+        self._ticks = 0
+        self._time_limits = [math.inf] * len(games)
+        """By copy, the tick that cuts its episode."""
+        self._next_time_limit = math.inf
         self._reward_cells: Any = self._rewards.data  # Quicker to write than the array itself.
 
     def _mask_method(self, game: Any) -> Callable[[], Any] | None:
@@ -110,14 +117,17 @@ class GymnasiumCopies(_Gymnasium):
     def reset(self, seed: int) -> Tick:
         for row, copy_seed in enumerate(copy_seeds(seed, len(self._games))):
             self._restart(row, seed=copy_seed)
+        self._next_time_limit = min(self._time_limits)
         return self._first_tick
 
     def step(self, actions: Mapping[str, Floats]) -> Tick:
         singles = self._singles(actions[DEFAULT_BEHAVIOR])
         rewards, ndarray = self._reward_cells, np.ndarray
         endings = []
+        self._ticks += 1
+        lanes = self._lanes if self._ticks < self._next_time_limit else self._lanes_at_time_limit()
         try:
-            for row, step, plain_row in self._lanes:
+            for row, step, plain_row in lanes:
                 observation, reward, terminated, truncated, info = step(singles[row])
                 rewards[row] = reward if type(reward) is float else as_reward(reward)
                 if (
@@ -134,6 +144,12 @@ class GymnasiumCopies(_Gymnasium):
             raise game_fault(error, STEP_RETURNS) from error
         return self._end_episodes(endings) if endings else self._usual_tick
 
+    def _lanes_at_time_limit(self) -> list[tuple[int, Any, Floats]]:
+        return [
+            (row, partial(_last_step, step) if self._ticks >= limit else step, plain_row)
+            for (row, step, plain_row), limit in zip(self._lanes, self._time_limits, strict=True)
+        ]
+
     def _end_episodes(self, endings: Sequence[tuple[int, bool, Info | None]]) -> Tick:
         self._keep_final_observations()
         self._terminated.fill(False)
@@ -143,6 +159,7 @@ class GymnasiumCopies(_Gymnasium):
             (self._terminated if terminated else self._truncated)[row] = True
             self._keep_ending(row)
             self._restart(row)
+        self._next_time_limit = min(self._time_limits)
         return self._ending_tick
 
     def _restart(self, row: int, seed: int | None = None) -> None:
@@ -159,12 +176,14 @@ class GymnasiumCopies(_Gymnasium):
                 raise TypeError(f"reset returned {type(answer).__name__}")
             observation, info = answer
             self._write(row, observation, info)
+            steps = math.inf if _unlimited(game) is game else game._max_episode_steps
+            self._time_limits[row] = self._ticks + steps
         except GAME_FAULTS as error:
             raise game_fault(error, RESET_RETURNS) from error
 
     def _replace(self, row: int, game: Any) -> None:
         self._games[row], self._mask_methods[row] = game, self._mask_method(game)
-        self._lanes[row] = row, game.step, self._lanes[row][2]
+        self._lanes[row] = row, _unlimited(game).step, self._lanes[row][2]
 
     def _write(self, row: int, observation: Any, info: Any, truncated: Any = False) -> None:
         mask = mask_in_info(info)
@@ -179,6 +198,16 @@ class GymnasiumCopies(_Gymnasium):
             self._codec.write_truncated(observation, mask, target, target.masks.copy())
         else:
             self._codec.write(observation, mask, target)
+
+
+def _unlimited(game: Any) -> Any:
+    """One count of ticks serves every copy's time limit, which spares each step a call."""
+    return game.env if type(game) is TimeLimit and "step" not in vars(game) else game
+
+
+def _last_step(step: Callable[[Any], Any], action: Any) -> tuple[Any, ...]:
+    observation, reward, terminated, _, info = step(action)
+    return observation, reward, terminated, True, info
 
 
 class GymnasiumVector(_Gymnasium):
