@@ -197,7 +197,12 @@ def test_time_limits_cut_the_episodes_that_gymnasiums_own_wrapper_would(limit):
 def test_a_step_that_was_put_in_place_of_the_time_limits_is_called():
     game = gymnasium.make("CartPole-v1", max_episode_steps=2)
     step = game.step
-    game.step = lambda action: (answer := step(action))[:1] + (7.0,) + answer[2:]
+
+    def generous_step(action):
+        observation, _, *rest = step(action)
+        return observation, 7.0, *rest
+
+    game.step = generous_step
     with open_game(game) as environment:
         environment.reset(0)
         assert environment.step(zeros())["agent"].outcomes.rewards.tolist() == [7.0]
