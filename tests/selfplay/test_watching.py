@@ -148,3 +148,17 @@ def test_mistakes_are_explained(run, tmp_path, capsys):
         assert main(["watch", *map(str, words)]) == 1
         assert message in capsys.readouterr().err
     assert not gif.exists()
+
+
+@pytest.mark.parametrize("algo", ["dqn", "noisy-dqn"])
+def test_q_values_are_sampled_as_in_an_evaluation_or_else_with_a_warning(algo, tmp_path, caplog):
+    chance = {"epsilon_end": 1.0} if algo == "dqn" else {}
+    train("CartPole-v1", algo=algo, out=tmp_path, steps=5, progress=False, **chance)
+    show = watching.Show(tmp_path)
+
+    def fifth_picture(sample):
+        with show.open_game(None) as game:
+            return [*islice(show.pictures(game, 1, 0, sample, follow=False), 5)][-1].picture
+
+    assert np.array_equal(fifth_picture(False), fifth_picture(True)) == (algo != "dqn")
+    assert ("nothing to sample" in caplog.text) == (algo != "dqn")

@@ -18,6 +18,7 @@ from sparring.evaluation.scoring import play
 from sparring.runs.checkpoints import checkpoint_files
 from sparring.runs.folder import RunFolder
 from sparring.runs.policy import Policy, load, require_fit
+from sparring.runs.sampling import Sampling
 from sparring.selfplay.referee import Referee
 from sparring.storage import write_atomically
 
@@ -59,8 +60,8 @@ class Show:
     ) -> Iterator[Frame]:
         """Here an episode lasts until the last actor's has ended."""
         referee, begun, next_look = Referee(game), 0, time.monotonic() + _LOOK_SECONDS
-        rng = np.random.default_rng(seed) if sample else None
-        for number, tick in enumerate(play(game, self._models, seed, rng)):
+        sampling = Sampling(self.policy.settings, seed, or_greedy=True) if sample else None
+        for number, tick in enumerate(play(game, self._models, seed, sampling)):
             if not number:
                 asked = sum(len(events.requests.slots) for events in tick.values())
                 seats = sum(len(game.seats(name).teams) for name in game.specs)

@@ -23,9 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--fps", type=count, metavar="N", help="steps a second [25; turn-based 2]")
     parser.add_argument("--seed", type=int, default=0, metavar="N", help="of the episodes [0]")
-    parser.add_argument(
-        "--sample", action="store_true", help="draw actions as PPO does in training"
-    )
+    parser.add_argument("--sample", action="store_true", help="draw actions as training does")
     parser.add_argument("--best", action="store_true", help="show the best evaluated model")
     add_game_flags(parser)
 
