@@ -3,6 +3,7 @@
 import json
 import logging
 import os
+import signal
 import subprocess
 import sys
 import threading
@@ -121,7 +122,10 @@ def test_a_python_game_that_will_not_stop_is_stopped(deed, how, message, steps, 
     assert load(tmp_path / "run").steps == steps
 
 
-def test_closing_the_terminal_saves(tmp_path):
+def test_closing_the_terminal_saves(tmp_path, request):
+    if not WINDOWS:  # Under nohup, the run would inherit an ignored signal.
+        before = signal.signal(signal.SIGHUP, signal.SIG_DFL)
+        request.addfinalizer(lambda: signal.signal(signal.SIGHUP, before))
     with unruly(tmp_path, "close the terminal") as process:
         process.communicate(timeout=200)
     assert process.returncode != 0
