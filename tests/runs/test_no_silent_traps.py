@@ -58,6 +58,19 @@ def test_state_outside_the_run_is_named_once(quick, caplog, game, words):
     assert caplog.text.count(words) == 1
 
 
+def test_the_search_for_it_leaves_a_games_attributes_fast(quick):
+    """Python looks them up more slowly in any object whose `__dict__` has been read."""
+    reads = []
+
+    class Watched(type(POLE().unwrapped)):
+        def __getattribute__(self, name):
+            reads.append(name)
+            return super().__getattribute__(name)
+
+    quick(lambda: wrappers.TimeLimit(Watched(), 10), steps=20)
+    assert "step" in reads and "__dict__" not in reads
+
+
 def test_a_game_that_keeps_its_own_state_gets_no_warning(quick, caplog):
     quick(lambda: wrappers.RecordEpisodeStatistics(POLE()), steps=300)
     assert not [each for each in caplog.records if each.levelname == "WARNING"]

@@ -4,6 +4,7 @@ import logging
 import random
 import sys
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -25,10 +26,17 @@ _log = logging.getLogger("sparring")
 def warn_of_running_statistics(game: Any) -> None:
     for layer in _layers(game):
         for attribute, consequence in _RUNNING_STATISTICS.items():
-            is_live = getattr(layer, "__dict__", {}).get("_update_running_mean", True)
-            if attribute in getattr(layer, "__dict__", ()) and is_live:
+            is_live = own_attribute(layer, "_update_running_mean", True)
+            if own_attribute(layer, attribute) is not None and is_live:
                 name = type(layer).__name__
                 _log.warning("%s keeps running statistics outside the run. %s", name, consequence)
+
+
+def own_attribute(layer: object, name: str, default: Any = None) -> Any:
+    """Not one that a wrapper forwards. Reading `__dict__` would slow a game by a tenth for good."""
+    with suppress(Exception):
+        return object.__getattribute__(layer, name)
+    return default
 
 
 def _layers(game: Any) -> Iterator[Any]:
@@ -37,9 +45,9 @@ def _layers(game: Any) -> Iterator[Any]:
     while game is not None and id(game) not in seen:
         seen.add(id(game))
         yield game
-        own = getattr(game, "__dict__", {})
-        copies = own.get("envs")
-        game = own.get("env", copies[0] if isinstance(copies, list) and copies else None)
+        copies = own_attribute(game, "envs")
+        first_copy = copies[0] if isinstance(copies, list) and copies else None
+        game = own_attribute(game, "env", first_copy)
 
 
 def _global_generators() -> dict[str, object]:

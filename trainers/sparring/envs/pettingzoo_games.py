@@ -11,6 +11,7 @@ from pettingzoo.utils.conversions import turn_based_aec_to_parallel_wrapper
 from sparring.contract import Floats, Seats, Tick
 from sparring.envs.events_builder import EventsBuilder
 from sparring.envs.faults import GAME_FAULTS, game_fault
+from sparring.envs.outside_state import own_attribute
 from sparring.envs.pettingzoo_roster import Role, Roster
 from sparring.envs.python_copies import FROM_INFO, PythonCopies, as_reward, mask_in_info
 from sparring.envs.remaking import Remaker
@@ -208,7 +209,7 @@ class ParallelCopies(_PettingZoo):
 def _turns_inside(game: Any) -> Any:
     """`turn_based_aec_to_parallel` shows everyone an observation, and uses only one's action."""
     while game is not None and not isinstance(game, turn_based_aec_to_parallel_wrapper):
-        game = getattr(game, "__dict__", {}).get("env")
+        game = own_attribute(game, "env")
     return None if game is None else game.aec_env
 
 
