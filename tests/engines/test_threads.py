@@ -28,6 +28,7 @@ from support.run_games import Corridor, same_weights
 @pytest.fixture
 def tiny_shards(monkeypatch):
     monkeypatch.setattr(shards, "_LEAST_WORK", 1)
+    monkeypatch.setattr(shards, "_LEAST_FORWARD_WORK", 1)
     monkeypatch.setattr(shards, "_WORK_PER_GRADIENT", 0)
 
 

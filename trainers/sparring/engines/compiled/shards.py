@@ -19,6 +19,8 @@ _LEAST_ROWS = 32
 """A weight's gradient is a sum over rows, and a shorter one is mostly loading and storing."""
 _LEAST_WORK = 3_000_000
 """Multiply-adds in a shard, about 100 µs. Less would not pay for waking a thread."""
+_LEAST_FORWARD_WORK = 600_000
+"""Less pays without gradients to add up: a crowd's ticks are so close that no thread sleeps."""
 _WORK_PER_GRADIENT = 350
 """So that adding a shard's gradients to the others' costs a few percent of finding them."""
 _MOST_GRADIENTS = 2**26
@@ -28,7 +30,9 @@ _WORK_PER_NUMBER = 4
 
 class Shards:
     def __init__(self, batch: Batch, values: Sequence[Value], gradients: int = 0) -> None:
-        work = max(_LEAST_WORK, _WORK_PER_GRADIENT * gradients)
+        work = (
+            max(_LEAST_WORK, _WORK_PER_GRADIENT * gradients) if gradients else _LEAST_FORWARD_WORK
+        )
         self.least_rows = _LEAST_ROWS
         while self.least_rows * max(1, sum(map(_work, values))) < work:
             self.least_rows *= 2
