@@ -72,6 +72,13 @@ def _dense(case, noisy=False):
     return layers.dense(case.operand(), case.layer(outputs, case.size, noisy=noisy))
 
 
+def _two_layers(case, activation, *items):
+    """The activation and its gradient are done within the products."""
+    hidden = case.whole(1, 30)
+    first = layers.dense(case.operand(*items, case.size), case.layer(hidden, case.size))
+    return layers.dense(activation(first), case.layer(case.whole(1, 9), hidden))
+
+
 def _convolution(case, noisy=False):
     side = case.whole(1, 4)
     x, sliding = case.image(side), {"stride": case.whole(1, 3), "padding": case.whole(0, side // 2)}
@@ -179,6 +186,10 @@ GRAPHS = {
     "mean_magnitude": lambda c: layers.mean_magnitude(c.weights, [c.named(c.size, 3), c.named(5)]),
     "dense": _dense,
     "noisy dense": lambda c: _dense(c, noisy=True),
+    "relu between layers": lambda c: _two_layers(c, v.relu),
+    "tanh between layers": lambda c: _two_layers(c, v.tanh),
+    "relu between layers, on a table": lambda c: _two_layers(c, v.relu, 3),
+    "relu of a layer that is read again": lambda c: _two_layers(c, lambda x: v.relu(x) + x),
     "convolution": _convolution,
     "convolution of a board": _convolution_of_a_board,
     "noisy convolution": lambda c: _convolution(c, noisy=True),

@@ -36,6 +36,9 @@ def primitive(result: Any, *parameters: Any) -> Callable[[Callable[..., Any]], C
         def define(*_: Any) -> Any:
             return result(*parameters), generate
 
+        names = ["context", *(f"value_{number}" for number in range(len(parameters)))]
+        listed = [inspect.Parameter(name, inspect.Parameter.POSITIONAL_ONLY) for name in names]
+        define.__signature__ = inspect.Signature(listed)  # type: ignore[attr-defined]
         return cast(Callable[..., Any], intrinsic(define))
 
     return decorate

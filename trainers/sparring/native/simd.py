@@ -32,7 +32,7 @@ class _LanesType(types.Type):  # type: ignore[misc]
     pass
 
 
-_LANES = _LanesType("sparring.Lanes")
+REGISTER = _LanesType("sparring.Lanes")
 register_model(_LanesType)(lambda manager, kind: models.PrimitiveModel(manager, kind, VECTOR))
 
 
@@ -57,6 +57,10 @@ def emit_multiply_add(builder: Any, a: Any, b: Any, total: Any) -> Any:
     return builder.fadd(builder.fmul(a, b, flags=_MAY_FUSE), total, flags=_MAY_FUSE)
 
 
+def emit_if_less(builder: Any, left: Any, right: Any, then: Any, otherwise: Any) -> Any:
+    return builder.select(builder.fcmp_ordered("<", left, right), then, otherwise)
+
+
 def _vector_address(builder: Any, pointer: Any, index: Any) -> Any:
     return builder.bitcast(builder.gep(pointer, [index]), VECTOR.as_pointer())
 
@@ -73,7 +77,7 @@ def _number_to_lanes(context: Any, builder: Any, source: Any, _: Any, value: Any
 def _define_operator(function: Any, instruction: str) -> None:
     class Typing(AbstractTemplate):  # type: ignore[misc]
         def generic(self, operands: Any, keywords: Any) -> Any:
-            return _LANES(_LANES, _LANES) if _LANES in operands else None
+            return REGISTER(REGISTER, REGISTER) if REGISTER in operands else None
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return getattr(builder, instruction)(*values, flags=_MAY_FUSE)
@@ -88,9 +92,10 @@ _define_operator(operator.sub, "fsub")
 _define_operator(operator.mul, "fmul")
 _define_operator(operator.truediv, "fdiv")
 
-load = primitive(_LANES, POINTER, INDEX)(emit_load)
-store = primitive(types.void, POINTER, INDEX, _LANES)(emit_store)
-spread = primitive(_LANES, types.float32)(emit_spread)
+load = primitive(REGISTER, POINTER, INDEX)(emit_load)
+store = primitive(types.void, POINTER, INDEX, REGISTER)(emit_store)
+spread = primitive(REGISTER, types.float32)(emit_spread)
+if_less = primitive(REGISTER, REGISTER, REGISTER, REGISTER, REGISTER)(emit_if_less)
 
 
 def _define_at(typing_context: Any, base: Any, offset: Any) -> Any:
@@ -107,37 +112,32 @@ at = intrinsic(_define_at)
 """at(array or pointer, offset) points that many elements further on."""
 
 
-@primitive(_LANES, _LANES, _LANES, _LANES, _LANES)
-def if_less(builder: Any, left: Any, right: Any, then: Any, otherwise: Any) -> Any:
-    return builder.select(builder.fcmp_ordered("<", left, right), then, otherwise)
-
-
-@primitive(_LANES, _LANES, _LANES)
+@primitive(REGISTER, REGISTER, REGISTER)
 def keep_nan(builder: Any, x: Any, otherwise: Any) -> Any:
     return builder.select(builder.fcmp_unordered("uno", x, x), x, otherwise)
 
 
-@primitive(_LANES, _LANES)
+@primitive(REGISTER, REGISTER)
 def magnitude(builder: Any, x: Any) -> Any:
     return emit_call(builder, f"llvm.fabs.v{LANES}f32", VECTOR, x)
 
 
-@primitive(_LANES, _LANES)
+@primitive(REGISTER, REGISTER)
 def logarithm(builder: Any, x: Any) -> Any:
     return emit_call(builder, f"llvm.log.v{LANES}f32", VECTOR, x)
 
 
-@primitive(_LANES, _LANES)
+@primitive(REGISTER, REGISTER)
 def square_root(builder: Any, x: Any) -> Any:
     return emit_call(builder, f"llvm.sqrt.v{LANES}f32", VECTOR, x)
 
 
-@primitive(_LANES, _LANES)
+@primitive(REGISTER, REGISTER)
 def low_bits_as_exponent(builder: Any, x: Any) -> Any:
     return builder.bitcast(builder.shl(builder.bitcast(x, _WORDS), _WORDS([23] * LANES)), VECTOR)
 
 
-@primitive(types.float32, _LANES)
+@primitive(types.float32, REGISTER)
 def sum_lanes(builder: Any, x: Any) -> Any:
     half = LANES
     while half := half // 2:

@@ -3,9 +3,11 @@
 import numpy as np
 
 from sparring.engines.compiled.chunks import GRADIENTS, ROWS, SPAN, sum_of_rows
+from sparring.engines.compiled.elementwise import NO_ACTIVATION, relu
 from sparring.engines.compiled.matrices import (
     multiply,
-    multiply_from_column,
+    multiply_backward,
+    multiply_forward,
     multiply_one_row,
     transpose_square,
 )
@@ -19,28 +21,54 @@ _FEW_OUTPUTS = LANES // 4
 
 
 @kernel
-def product(
+def forward(
     chunk: IntPointer,
     result: FloatPointer,
     outputs: int,
     x: FloatPointer,
     inputs: int,
     weight: FloatPointer,
-    output_step: int,
-    input_step: int,
+    stride: int,
     bias: FloatPointer,
     items: int,
+    activation: int,
 ) -> int:
-    """With the steps exchanged and no bias, it takes a gradient back through the layer."""
+    """`activation` is ReLU's kind, or none."""
     span = chunk[SPAN]
     for item in range(items):
         y, own = at(result, item * outputs * span), at(x, item * inputs * span)
-        if span == 1:
-            multiply_one_row(y, bias, own, 0, 1, weight, 1, inputs, input_step)
-        elif output_step == 1:
-            multiply_from_column(y, bias, weight, 1, input_step, own, outputs, inputs, span)
-        else:
-            multiply_from_column(y, bias, weight, output_step, 1, own, outputs, inputs, span)
+        if span > 1:
+            multiply_forward(y, bias, weight, 1, stride, own, outputs, inputs, span, activation, y)
+            continue
+        multiply_one_row(y, bias, own, 0, 1, weight, 1, inputs, stride)
+        if activation != NO_ACTIVATION:
+            for i in range(0, outputs, LANES):
+                store(y, i, relu(load(y, i)))
+    return 0
+
+
+@kernel
+def backward(
+    chunk: IntPointer,
+    result: FloatPointer,
+    inputs: int,
+    gradient: FloatPointer,
+    outputs: int,
+    weight: FloatPointer,
+    stride: int,
+    zeros: FloatPointer,
+    items: int,
+    activation: int,
+    activated: FloatPointer,
+) -> int:
+    """A gradient back through the layer, and through any activation that made its inputs."""
+    span = chunk[SPAN]
+    for item in range(items):
+        first, own = item * inputs * span, at(gradient, item * outputs * span)
+        y, values = at(result, first), at(activated, first)
+        multiply_backward(
+            y, zeros, weight, stride, 1, own, inputs, outputs, span, activation, values
+        )
     return 0
 
 

@@ -1,12 +1,18 @@
 """Kernels that treat every number alike, a register at a time. The result may be an operand."""
 
 import math
+from collections.abc import Callable
+from typing import Any
 
 from sparring.engines.compiled.chunks import SPAN
 from sparring.graph.values import LEAK
-from sparring.native.compiling import routine
+from sparring.native.compiling import primitive, routine
 from sparring.native.simd import (
+    REGISTER,
+    VECTOR,
     Lanes,
+    emit_if_less,
+    emit_multiply_add,
     if_less,
     keep_nan,
     load,
@@ -30,6 +36,7 @@ ACTIVATIONS = tuple(
     for suffix in ("", "_gradient")
     for name in ("relu", "leaky_relu", "tanh", "swish")
 )
+NO_ACTIVATION = -1
 _RELU, _LEAKY_RELU, _TANH, _SWISH, _RELU_GRADIENT, _LEAKY_RELU_GRADIENT, _TANH_GRADIENT = range(7)
 
 _LN2 = math.log(2)
@@ -80,6 +87,32 @@ def tanh(x: Lanes) -> Lanes:
     above = 1 + u * (0.133826872 + u * (3.49745755e-3 + u * (2.06358202e-5 + u * 1.33842874e-8)))
     below = 1 + u * (0.467160084 + u * (2.58843605e-2 + u * (3.28851714e-4 + u * 7.79024782e-7)))
     return _within(x * above / below, 1.0)
+
+
+def _emit_relu(builder: Any, x: Any) -> Any:
+    zeros = VECTOR(None)
+    return builder.fadd(builder.fsub(x, x), emit_if_less(builder, zeros, x, x, zeros))
+
+
+def _emit_relu_gradient(builder: Any, y: Any, gradient: Any) -> Any:
+    return emit_if_less(builder, VECTOR(None), y, gradient, y)
+
+
+def _emit_tanh_gradient(builder: Any, y: Any, gradient: Any) -> Any:
+    slope = emit_multiply_add(builder, builder.fneg(y), y, VECTOR([1.0] * LANES))
+    return builder.fmul(gradient, slope)
+
+
+FUSIBLE: dict[str, Callable[..., Any]] = {
+    "relu": _emit_relu,
+    "relu_gradient": _emit_relu_gradient,
+    "tanh_gradient": _emit_tanh_gradient,
+}
+"""These are mostly loading and storing, so a product does them while its sums are in registers."""
+
+relu = primitive(REGISTER, REGISTER)(_emit_relu)
+_relu_gradient = primitive(REGISTER, REGISTER, REGISTER)(_emit_relu_gradient)
+_tanh_gradient = primitive(REGISTER, REGISTER, REGISTER)(_emit_tanh_gradient)
 
 
 @kernel
@@ -143,8 +176,7 @@ def activation(
     count = size * chunk[SPAN]
     if kind == _RELU:
         for i in range(0, count, LANES):
-            x = load(values, i)
-            store(result, i, (x - x) + if_less(0.0, x, x, 0.0))
+            store(result, i, relu(load(values, i)))
     elif kind == _LEAKY_RELU:
         for i in range(0, count, LANES):
             x = load(values, i)
@@ -159,15 +191,13 @@ def activation(
             store(result, i, (x - x) + x * sigmoid(x))
     elif kind == _RELU_GRADIENT:
         for i in range(0, count, LANES):
-            y = load(values, i)
-            store(result, i, if_less(0.0, y, load(gradient, i), y))
+            store(result, i, _relu_gradient(load(values, i), load(gradient, i)))
     elif kind == _LEAKY_RELU_GRADIENT:
         for i in range(0, count, LANES):
             store(result, i, load(gradient, i) * if_less(0.0, load(values, i), 1.0, LEAK))
     elif kind == _TANH_GRADIENT:
         for i in range(0, count, LANES):
-            y = load(values, i)
-            store(result, i, load(gradient, i) * (1.0 - y * y))
+            store(result, i, _tanh_gradient(load(values, i), load(gradient, i)))
     else:
         for i in range(0, count, LANES):
             x = load(values, i)

@@ -1,13 +1,15 @@
 """Matrix products and transposes, in tiles that stay in registers."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import Any, NamedTuple
 
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
+from sparring.engines.compiled import elementwise
 from sparring.native import simd
 from sparring.native.compiling import primitive
 from sparring.native.simd import INDEX, POINTER
@@ -16,6 +18,8 @@ from sparring.native.tasks import WORDS
 
 _Place = Callable[[Any], Any]
 """Emits what belongs to an index: a pointer, or an offset."""
+_DENSE = POINTER, POINTER, POINTER, INDEX, INDEX, POINTER, INDEX, INDEX, INDEX
+"""result, start, left, left_row, left_column, right, rows, depth, columns"""
 
 
 class _Product(NamedTuple):
@@ -26,6 +30,8 @@ class _Product(NamedTuple):
     left_row: _Place
     left_column: _Place
     right_row: _Place
+    finishes: Sequence[tuple[Any, Callable[[Any, Any, Any], Any]]] = ()
+    """Conditions, each with what then becomes of the sums at a row and an offset."""
 
 
 def _emit(builder: Any, tiles: Any, product: _Product, rows: Any, depth: Any, columns: Any) -> None:
@@ -51,10 +57,17 @@ def _emit(builder: Any, tiles: Any, product: _Product, rows: Any, depth: Any, co
                 for factor, cell in zip(factors, cells, strict=True):
                     total = simd.emit_multiply_add(builder, weight, factor, builder.load(cell))
                     builder.store(total, cell)
-        for row, cells in zip(tile_rows, sums, strict=True):
-            line = product.result_row(row)
-            for offset, cell in zip(offsets, cells, strict=True):
-                simd.emit_store(builder, line, offset, builder.load(cell))
+        places = [
+            (row, offset, cell)
+            for row, cells in zip(tile_rows, sums, strict=True)
+            for offset, cell in zip(offsets, cells, strict=True)
+        ]
+        for condition, finish in product.finishes:
+            with builder.if_then(condition):
+                for row, offset, cell in places:
+                    builder.store(finish(row, offset, builder.load(cell)), cell)
+        for row, offset, cell in places:
+            simd.emit_store(builder, product.result_row(row), offset, builder.load(cell))
 
     next_column = cgutils.alloca_once_value(builder, columns.type(0))
     for registers, heights in tiles:
@@ -86,29 +99,46 @@ def _start(builder: Any, start: Any, columns: Any, is_column: bool) -> Callable[
     )
 
 
-def _dense_product(tiles: Any, start_is_column: bool) -> Callable[..., Any]:
-    @primitive(types.void, POINTER, POINTER, POINTER, INDEX, INDEX, POINTER, INDEX, INDEX, INDEX)
-    def multiply(
-        builder: Any,
-        result: Any,
-        start: Any,
-        left: Any,
-        left_row: Any,
-        left_column: Any,
-        right: Any,
-        rows: Any,
-        depth: Any,
-        columns: Any,
-    ) -> None:
-        """`left_row` and `left_column` are strides, so `left` may be a transpose."""
-        product = _Product(
-            _strided(builder, result, columns),
-            _start(builder, start, columns, start_is_column),
-            _strided(builder, left, left_row),
-            lambda index: builder.mul(index, left_column),
-            _strided(builder, right, columns),
-        )
-        _emit(builder, tiles, product, rows, depth, columns)
+def _dense(builder: Any, start_is_column: bool, arrays: Sequence[Any], columns: Any) -> _Product:
+    """`left_row` and `left_column` are strides, so `left` may be a transpose."""
+    result, start, left, left_row, left_column, right = arrays
+    return _Product(
+        _strided(builder, result, columns),
+        _start(builder, start, columns, start_is_column),
+        _strided(builder, left, left_row),
+        lambda index: builder.mul(index, left_column),
+        _strided(builder, right, columns),
+    )
+
+
+def _dense_product(tiles: Any) -> Callable[..., Any]:
+    @primitive(types.void, *_DENSE)
+    def multiply(builder: Any, *arguments: Any) -> None:
+        *arrays, rows, depth, columns = arguments
+        _emit(builder, tiles, _dense(builder, False, arrays, columns), rows, depth, columns)
+
+    return multiply
+
+
+def _layer_product(*activations: str) -> Callable[..., Any]:
+    @primitive(types.void, *_DENSE, INDEX, POINTER)
+    def multiply(builder: Any, *arguments: Any) -> None:
+        """It starts from a column. The last two are the `kind` and `values` of an activation."""
+        *arrays, rows, depth, columns, kind, values = arguments
+
+        def finish(name: str, row: Any, offset: Any, sums: Any) -> Any:
+            if not name.endswith("_gradient"):
+                return elementwise.FUSIBLE[name](builder, sums)
+            own = simd.emit_load(builder, _strided(builder, values, columns)(row), offset)
+            return elementwise.FUSIBLE[name](builder, own, sums)
+
+        numbers = {name: kind.type(elementwise.ACTIVATIONS.index(name)) for name in activations}
+        finishes = [
+            (builder.icmp_signed("==", kind, number), partial(finish, name))
+            for name, number in numbers.items()
+        ]
+        product = _dense(builder, True, arrays, columns)._replace(finishes=finishes)
+        _emit(builder, TILES, product, rows, depth, columns)
 
     return multiply
 
@@ -166,9 +196,10 @@ def add_product_to_listed_rows(
     _emit(builder, TILES, product, rows, depth, columns)
 
 
-multiply = _dense_product(TILES, start_is_column=False)
-multiply_from_column = _dense_product(TILES, start_is_column=True)
-multiply_one_row = _dense_product(ONE_ROW_TILES, start_is_column=False)
+multiply = _dense_product(TILES)
+multiply_one_row = _dense_product(ONE_ROW_TILES)
+multiply_forward = _layer_product("relu")
+multiply_backward = _layer_product("relu_gradient", "tanh_gradient")
 multiply_listed = _product_of_listed_terms(TILES, start_is_column=True)
 multiply_listed_one_row = _product_of_listed_terms(ONE_ROW_TILES, start_is_column=False)
 

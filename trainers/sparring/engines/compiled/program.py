@@ -1,6 +1,7 @@
 """One step's graph, as the kernels that compute it."""
 
 import math
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -57,6 +58,7 @@ class Program:
         self._scratches: dict[tuple[str, int], Floats] = {}
         self._lstm_records: dict[Value, Floats] = {}
         self._filled: dict[Value, Bytes] = {}
+        self._fused = _fused_activations(self._values, shared.results)
 
     def task(self, endings: Iterable[Task]) -> Task:
         """For the shard that `chunk` names. `endings` take each chunk's results."""
@@ -83,6 +85,8 @@ class Program:
             kind = elementwise.ARITHMETIC.index(name)
             return [elementwise.arithmetic(*head, kind, *(operands * 3)[:3])]
         if name in elementwise.ACTIVATIONS:
+            if value.operands[-1] in self._fused:
+                return []
             kind = elementwise.ACTIVATIONS.index(name)
             return [elementwise.activation(*head, kind, *(operands * 2)[:2])]
         calls: Iterable[Task] = getattr(self, f"_{name}")(value, memory[value], *operands)
@@ -191,15 +195,20 @@ class Program:
 
     def _dense(self, y: Value, result: Offset, x: Offset) -> Iterator[Task]:
         layer, (weight, bias) = y.detail, self._weight_and_bias(y.detail)
-        numbers = weight, 1, row_stride(layer.outputs), bias
-        yield dense.product(self.chunk, result, layer.outputs, x, layer.inputs, *numbers, _items(y))
+        numbers = weight, row_stride(layer.outputs), bias, _items(y), self._activation(y)[0]
+        yield dense.forward(self.chunk, result, layer.outputs, x, layer.inputs, *numbers)
 
     def _dense_gradient(self, y: Value, result: Offset, gradient: Offset) -> Iterator[Task]:
         layer, (weight, _) = y.detail, self._weight_and_bias(y.detail)
-        numbers = weight, row_stride(layer.outputs), 1, np.zeros(layer.inputs, np.float32)
-        yield dense.product(
-            self.chunk, result, layer.inputs, gradient, layer.outputs, *numbers, _items(y)
-        )
+        numbers = weight, row_stride(layer.outputs), np.zeros(layer.inputs, np.float32), _items(y)
+        sides = result, layer.inputs, gradient, layer.outputs
+        yield dense.backward(self.chunk, *sides, *numbers, *self._activation(y))
+
+    def _activation(self, product: Value) -> tuple[int, Offset]:
+        """The kind and the first operand of the one that is fused with it."""
+        if not (fused := self._fused.get(product)):
+            return elementwise.NO_ACTIVATION, self.memory[product]
+        return elementwise.ACTIVATIONS.index(fused.operation), self.memory[fused.operands[0]]
 
     def _learn_dense(self, y: Value, _: Any, gradient: Any, x: Any) -> Iterator[Task]:
         layer, (weight, bias, transposed) = y.detail, self._layer_gradients(y.detail)
@@ -351,3 +360,15 @@ def _with_noise(layer: Layer, *weights_and_biases: Sequence[Offset]) -> list[Tas
         dense.add_noise(*weights, stride, inputs, layer.inputs, *outputs),
         dense.add_noise(*biases, stride, _ONE, 1, *outputs),
     ]
+
+
+def _fused_activations(values: Sequence[Value], results: Sequence[Value]) -> dict[Value, Value]:
+    """By the product that nothing else reads. So each works in that product's memory."""
+    readers = Counter([*results, *(operand for value in values for operand in value.operands)])
+    return {
+        product: value
+        for value in values
+        if value.operation in elementwise.FUSIBLE
+        and readers[product := value.operands[-1]] == 1
+        and product.operation == ("dense" if value.operation == "relu" else "dense_gradient")
+    }
