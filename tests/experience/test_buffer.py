@@ -119,3 +119,12 @@ def test_a_field_may_have_any_name():
     buffer.add_data(self=7)
     assert buffer.get_data_type("self") is DataType.BYTE
     assert buffer.random_sample(1)["self"].tolist() == [[7]]
+
+
+@pytest.mark.parametrize("added", [0, 3, 5, 7, 23])
+def test_places_go_round_the_end(added):
+    buffer = DataBuffer(5, DataInfo("Reward", DataType.FLOAT))
+    buffer.advance(added)
+    for start in range(added + 2):
+        held = range(max(start, added - 5), added)
+        assert buffer.places(start).tolist() == [number % 5 for number in held]

@@ -327,7 +327,8 @@ class PPO(Algorithm[PPOModel]):
     def _update_statistics(self) -> None:
         """Before the update, so that the weights are always trained under the saved statistics."""
         columns, new = self.buffer.columns, self.buffer.places(self._estimated)
-        self.model.update_input_statistics(columns["State"][new], self.recorder.image_blocks(new))
+        vectors = columns["State"].take(new, 0)
+        self.model.update_input_statistics(vectors, self.recorder.image_blocks(new))
         self.model.update_value_statistics(columns["TargetValue"][new])
         self._estimated = self.buffer.added
 

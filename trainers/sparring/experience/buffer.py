@@ -108,8 +108,11 @@ class DataBuffer:
 
     def places(self, start: int = 0, stop: int | None = None) -> Ints:
         """Where in `columns` the held rows of these numbers lie, oldest first."""
-        numbers = np.arange(max(start, self.first), self.added if stop is None else stop)
-        return numbers % self.max_count
+        start = max(start, self.first)
+        count, place = (self.added if stop is None else stop) - start, start % self.max_count
+        places = np.arange(place, place + count)
+        places[self.max_count - place :] %= self.max_count  # Dividing them all is slow.
+        return places
 
     def read(self, start: int = 0, stop: int | None = None) -> NamedArrays:
         places = self.places(start, stop)

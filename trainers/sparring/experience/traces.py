@@ -26,9 +26,10 @@ class Traces(NamedTuple):
     def of(cls, recorder: Recorder, places: Ints) -> Self:
         columns, successors = recorder.buffer.columns, recorder.successors[places]
         ends = np.flatnonzero(successors < 0)
-        following = (successors - places[0]) % recorder.buffer.max_count
+        following = successors - places[0]
+        following += (following < 0) * recorder.buffer.max_count
         following[ends] = len(places) + np.arange(len(ends))
-        rewards, terminated = columns["Reward"][places, 0], columns["GameEnd"][places, 0]
+        rewards, terminated = columns["Reward"].take(places), columns["GameEnd"].take(places)
         return cls(ends, following, following, rewards, terminated, {})
 
     def within_rollout(self, rows: Ints) -> Ints:

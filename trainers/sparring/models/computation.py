@@ -11,7 +11,7 @@ from sparring.graph.steps import Compute, Engine
 from sparring.graph.values import Value
 from sparring.native.tasks import Task
 
-_MOST_ROWS, _MOST_NUMBERS = 4096, 2**23
+_MOST_ROWS, _MOST_NUMBERS = 8192, 2**23
 
 
 class Computation:
