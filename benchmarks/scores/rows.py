@@ -6,8 +6,8 @@ from typing import Any
 
 def seeds_of(name: str) -> range:
     """In these rows a score moves in large jumps, so five seeds cannot order the sides."""
-    more = {"recall-memory": 20, "rowers-poca": 20, "acrobot-dqn": 10, "lunarlander-dqn": 20}
-    return range(more.get(name, 5))
+    more = ("recall-memory", "rowers-poca", "acrobot-dqn", "lunarlander-dqn", "pendulum-sac")
+    return range(20 if name in more else 5)
 
 
 @dataclass(frozen=True)
