@@ -192,3 +192,11 @@ def test_the_last_lines_say_what_to_do_next(run, capsys):
     ):
         assert status("train", *arguments) == code
         assert advice in capsys.readouterr().out.splitlines()[-1]
+
+
+def test_a_game_that_sets_up_logging_does_not_double_the_commands_lines(run, tmp_path):
+    (tmp_path / "logged.py").write_text(
+        "import logging\nfrom support.run_games import Corridor\nlogging.warning('Loaded.')\n"
+    )
+    trained = sparring("train", f"{tmp_path / 'logged.py'}:Corridor", "--steps", 100, "--out", run)
+    assert trained.stdout and trained.stderr.splitlines() == ["WARNING:root:Loaded."]

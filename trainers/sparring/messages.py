@@ -18,22 +18,20 @@ def say(text: str, to_stderr: bool = False) -> None:
 
 
 class _Printer(logging.Handler):
-    def __init__(self, all_to_stderr: bool) -> None:
-        super().__init__()
-        self._all_to_stderr = all_to_stderr
-
     def emit(self, record: logging.LogRecord) -> None:
         warning = record.levelno >= logging.WARNING
-        say(("Warning: " if warning else "") + record.getMessage(), warning or self._all_to_stderr)
+        say(("Warning: " if warning else "") + record.getMessage(), warning)
 
 
 @contextmanager
-def log_printed(all_to_stderr: bool = False) -> Iterator[None]:
+def log_printed(whole_process: bool = False) -> Iterator[None]:
     logger = logging.getLogger("sparring")
+    if whole_process:  # A game that gives the root logger a handler would repeat each line.
+        logger.propagate = False
     if any(isinstance(handler, _Printer) for handler in logger.handlers):
         yield
         return
-    printer, level = _Printer(all_to_stderr), logger.level
+    printer, level = _Printer(), logger.level
     logger.addHandler(printer)
     logger.setLevel(logging.INFO)
     try:

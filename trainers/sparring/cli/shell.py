@@ -46,7 +46,7 @@ def guarded(command: Callable[[], int], whole_process: bool = False) -> int:
     from sparring.envs.watchdog import games_watched
 
     try:
-        with log_printed(), games_watched(whole_process):
+        with log_printed(whole_process), games_watched(whole_process):
             return command()
     except KeyboardInterrupt:
         return 130
