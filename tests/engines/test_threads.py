@@ -13,7 +13,7 @@ from sparring.engines.compiled import optimisers, shards
 from sparring.native.atomics import exchange, read
 from sparring.native.simd import at
 from sparring.native.tasks import IntPointer, kernel
-from sparring.native.threads import in_parallel, own_cells
+from sparring.native.threads import _MISSES, _SPINS, _wait_while, in_parallel, own_cells
 from support.algorithm_cases import (
     check_against_definitions,
     everything,
@@ -99,6 +99,22 @@ def test_parts_really_run_at_once_and_a_copy_of_the_task_does_too():
         assert not met.any()
         task()
         assert met.tolist() == [1, 1]
+
+
+@kernel
+def _wait_for_what_has_come(sleeper: IntPointer) -> int:
+    _wait_while(sleeper, -1, -2, sleeper)
+    return 0
+
+
+def test_a_spin_that_has_not_paid_gets_ever_rarer_but_is_tried_again():
+    sleeper, spun_after = own_cells(), []
+    for misses in range(300):
+        sleeper[_SPINS], sleeper[_MISSES] = 1, misses
+        _wait_for_what_has_come(sleeper)()
+        assert sleeper[_MISSES] in (0, misses + 1)
+        spun_after += [misses] * (not sleeper[_MISSES])
+    assert spun_after == [0, 1, 2, 4, 8, 16, 32, 64, 128, 192, 256]
 
 
 @pytest.mark.parametrize(("share", "expected"), [("", 8), ("3", 3), ("64", 8), ("0", 8), ("x", 8)])

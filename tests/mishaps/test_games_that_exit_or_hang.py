@@ -16,6 +16,7 @@ import pytest
 import sparring
 from sparring import SparringError, load, train
 from sparring.cli.main import main
+from sparring.envs.watchdog import games_watched
 from support import unruly_games
 from support.csharp_games import game_source, write
 from support.dotnet import RUNTIMES, require
@@ -185,3 +186,20 @@ def test_training_leaves_no_thread_or_hook_behind(tmp_path):
     before = os._exit, set(threading.enumerate())
     train(Corridor, out=tmp_path, steps=10, progress=False)
     assert os._exit is before[0] and set(threading.enumerate()) <= before[1]
+
+
+def test_a_signal_while_the_watchdog_leaves_prints_no_error(monkeypatch, request):
+    unraised, handled, join = [], [], threading.Thread.join
+    former = signal.signal(signal.SIGINT, lambda number, _: handled.append(number))
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, former))
+
+    def join_and_interrupt(thread):
+        join(thread)
+        signal.raise_signal(signal.SIGINT)
+
+    monkeypatch.setattr(sys, "unraisablehook", unraised.append)
+    with monkeypatch.context() as patched:
+        patched.setattr(threading.Thread, "join", join_and_interrupt)
+        with games_watched():
+            assert not handled
+    assert (handled, unraised) == ([signal.SIGINT], [])
