@@ -197,6 +197,18 @@ def test_a_history_holds_no_more_than_the_horizon(make):
     assert_history(trainer, game, range(7, 12))
 
 
+@pytest.mark.parametrize("length", [2, 1000])
+def test_histories_that_nobody_reads_are_kept_whole_in_bounded_memory(length):
+    trainer, game = ppo(max_step_horizon=11), Script(length=length)
+    game.current_step = lambda: 0  # Then the horizon ends no episode.
+    for _ in range(201):
+        play(trainer, game, 1)
+        trainer.clear_data()
+        kept = trainer._history._set_aside
+        assert sum(1 + len(rows["Trace"]) for rows in kept) <= 1 + 2 * 11 * ACTORS
+    assert_history(trainer, game, range(game.time)[-11:])
+
+
 def test_ppos_own_histories_have_values_and_probabilities():
     trainer, game = ppo(), Script(length=99)
     set_parameters(trainer.model, {"actor.dense1.bias": [0, 1, 2, 1, 0]})

@@ -44,7 +44,8 @@ class EpisodeHistory:
 
     def forget(self) -> None:
         self._unsaved = self._recorder.buffer.added
-        self._set_aside: NamedArrays = {}
+        self._set_aside: list[NamedArrays] = []
+        self._rows_until_sifting = 0
 
     def before_commit(self, count: int, horizon: int) -> None:
         buffer = self._recorder.buffer
@@ -52,23 +53,38 @@ class EpisodeHistory:
             self.set_aside(horizon)
 
     def set_aside(self, horizon: int) -> None:
-        self._set_aside = self._rows_of(self._recorder.ledger.entries, horizon)
+        """Outdated rows go only when all have doubled, or each call would copy every episode."""
+        ledger = self._recorder.ledger.entries
+        self._set_aside.append(rows := self._unsaved_rows(ledger, horizon))
         self._unsaved = self._recorder.buffer.added
+        self._rows_until_sifting -= 1 + len(rows["Trace"])
+        if self._rows_until_sifting < 0:
+            self._set_aside = [kept := _sifted(_joined(self._set_aside), ledger, horizon)]
+            self._rows_until_sifting = len(kept["Trace"])
 
     def read(self, field: str, actor: int, horizon: int) -> NDArray[Any]:
-        return self._rows_of(self._recorder.ledger.entries[actor : actor + 1], horizon)[field]
+        """The last `horizon` rows of its open episode, oldest first."""
+        ledger = self._recorder.ledger.entries[actor : actor + 1]
+        if len(self._set_aside) > 1:
+            self._set_aside = [_joined(self._set_aside)]
+        earlier = [_sifted(rows, ledger, horizon) for rows in self._set_aside]
+        return _joined([*earlier, self._unsaved_rows(ledger, horizon)])[field]
 
-    def _rows_of(self, ledger: NDArray[np.int64], horizon: int) -> NamedArrays:
-        """The last `horizon` rows of these slots' open episodes, oldest first."""
+    def _unsaved_rows(self, ledger: NDArray[np.int64], horizon: int) -> NamedArrays:
         recorder, buffer = self._recorder, self._recorder.buffer
         places = buffer.places(self._unsaved)
-        places = places[_belongs(buffer.columns["Trace"][places], ledger, horizon)]
-        rows = {name: column[places] for name, column in buffer.columns.items()}
-        rows["Pixels"] = recorder.images(places)
-        if not self._set_aside:
-            return rows
-        earlier = _belongs(self._set_aside["Trace"], ledger, horizon)
-        return {name: np.concatenate([self._set_aside[name][earlier], rows[name]]) for name in rows}
+        places = places[_belongs(buffer.columns["Trace"].take(places, 0), ledger, horizon)]
+        rows = {name: column.take(places, 0) for name, column in buffer.columns.items()}
+        return rows | {"Pixels": recorder.images(places)}
+
+
+def _joined(blocks: list[NamedArrays]) -> NamedArrays:
+    return {name: np.concatenate([rows[name] for rows in blocks]) for name in blocks[0]}
+
+
+def _sifted(rows: NamedArrays, ledger: NDArray[np.int64], horizon: int) -> NamedArrays:
+    belongs = _belongs(rows["Trace"], ledger, horizon)
+    return {name: column.compress(belongs, 0) for name, column in rows.items()}
 
 
 def _belongs(
@@ -78,7 +94,7 @@ def _belongs(
         return np.zeros(len(trace), np.bool_)
     ledger = ledger[np.argsort(ledger[:, EPISODE])]
     nearest = np.searchsorted(ledger[:, EPISODE], trace[:, EPISODE]).clip(max=len(ledger) - 1)
-    owner = ledger[nearest]
+    owner = ledger.take(nearest, 0)
     recent = trace[:, STEP] >= owner[:, STEP] - horizon
     belongs: NDArray[np.bool_] = (owner[:, EPISODE] == trace[:, EPISODE]) & recent
     return belongs
