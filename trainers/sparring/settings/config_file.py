@@ -36,7 +36,7 @@ class _TypedLoader(_Loader):
         self._is_file, self._may_be_key = isinstance(text, bytes), False
 
     def scan_plain(self) -> Any:
-        token = super().scan_plain()
+        token: Any = super().scan_plain()
         start = token.start_mark
         text = start.buffer[start.pointer : token.end_mark.pointer]
         if (place := misplaced(text, self._may_be_key)) is not None:
