@@ -1,6 +1,6 @@
 # Classic control and LunarLander, at the step budgets of RL Baselines3 Zoo.
 entries:
-  # PPO takes the Zoo's hyperparameters, and adds value normalisation.
+  # PPO takes the Zoo's hyperparameters, and adds value normalisation on all but CartPole.
   - games: [CartPole-v1, Acrobot-v1, MountainCar-v0, Pendulum-v1, LunarLander-v3]
     algos: [ppo]
     settings:
@@ -41,6 +41,8 @@ entries:
       learning_rate: 1e-3
       final_learning_rate: 0
       final_clip: 1e-3
+      # As in the Zoo. With it, a third of the final policies let the cart drift off the track.
+      normalize_values: false
   - games: [Acrobot-v1]
     algos: [ppo]
     settings:
