@@ -3,7 +3,6 @@
 import atexit
 import ctypes
 import faulthandler
-import gc
 import importlib
 import os
 import signal
@@ -13,6 +12,7 @@ import warnings
 from functools import cache
 from typing import Any
 
+from sparring.envs.exits import collect_once_at_exit
 from sparring.envs.watchdog import STOP_SIGNALS, game_ends_process
 from sparring.errors import InputError
 from sparring_bridge.build import LIBRARY_SOURCES, SOURCES, build_assembly, runtime_config
@@ -116,5 +116,4 @@ def _start(runtime: Runtime) -> None:
         for variable in variables:
             del os.environ[variable]
     # pythonnet ends with some 80 full collections, which take many seconds once torch is loaded.
-    # This runs just before them, and leaves them nothing to look through.
-    atexit.register(gc.freeze)
+    collect_once_at_exit()

@@ -59,6 +59,26 @@ def test_sys_exit_is_an_error_wherever_a_game_calls_it(method, tmp_path):
         sparring.evaluate(policy, game)
 
 
+FINALISED = """
+from support.run_games import Corridor
+
+class Game(Corridor):
+    def __init__(self):
+        super().__init__()
+        self.advance = self.step  # A cycle, so that only the collector frees the game.
+
+    def __del__(self, print=print):
+        print("The game was freed.", flush=True)
+"""
+
+
+def test_a_games_own_clean_up_runs_when_the_command_ends(tmp_path):
+    game = write(tmp_path / "finalised.py", FINALISED)
+    with training(tmp_path, f"{game}:Game", "--steps", 10) as process:
+        printed, _ = process.communicate()
+    assert "The game was freed." in printed.partition("Finished at step")[2]
+
+
 def test_sys_exit_while_a_games_file_is_imported(tmp_path, capsys):
     game = write(tmp_path / "leaving.py", "import sys\nsys.exit(0)")
     assert main(["check", f"{game}:Game"]) == 1

@@ -1,7 +1,6 @@
 """How every command meets the terminal: short errors, exit codes, and no traceback."""
 
 import argparse
-import atexit
 import gc
 import io
 import os
@@ -42,9 +41,10 @@ def guarded(command: Callable[[], int], whole_process: bool = False) -> int:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
-    atexit.register(gc.freeze)  # Spares the exit a search through all of numba's objects.
+    from sparring.envs.exits import collect_once_at_exit
     from sparring.envs.watchdog import games_watched
 
+    collect_once_at_exit()  # Python would search all of numba's objects several times.
     try:
         with log_printed(whole_process), games_watched(whole_process):
             return command()

@@ -1,6 +1,8 @@
-"""Notices the two ways of ending a process that raise nothing: `os._exit`, and C's `exit`."""
+"""How a process ends: quickly, or by `os._exit` or C's `exit`, which raise nothing."""
 
+import atexit
 import ctypes
+import gc
 import os
 import sys
 from collections.abc import Callable, Iterator
@@ -9,6 +11,12 @@ from typing import NoReturn, TypeAlias
 
 Listener: TypeAlias = Callable[[str, int, bool], None]
 """Takes the call in words, its status if known, and whether it leaves time for other work."""
+
+
+def collect_once_at_exit() -> None:
+    """One search for garbage finalises the closed games. Later ones then have nothing to search."""
+    atexit.register(gc.freeze)
+    atexit.register(gc.collect)  # The newest runs first.
 
 
 @contextmanager
