@@ -1,6 +1,6 @@
 """Times both engines on common networks, and finds the sizes at which torch takes the lead.
 
-python benchmarks/engines.py [calls] [crossover] [convolutions] [startup] [--threads N]
+python benchmarks/engines.py [calls] [crossover] [convolutions] [startup] [threads] [--threads N]
 """
 
 import argparse
@@ -18,6 +18,7 @@ sys.path.append(str(Path(__file__).parents[1] / "tests"))
 
 from sparring.algorithms.ppo import Rollout
 from sparring.contract import Requests, Sensor, Spec
+from sparring.cores import threads_limited
 from sparring.engines.selection import choose_engine
 from sparring.graph.architecture import Architecture
 from sparring.graph.design import Convolution
@@ -143,6 +144,37 @@ def convolutions():
             compare(title, network, partial(learning, steps=1), rows, choice.name)
 
 
+def threads():
+    """From one thread up to `--threads`. The weights are compared after the same four steps."""
+    import torch
+
+    most = torch.get_num_threads()
+    counts = [2**power for power in range(most.bit_length())]
+    heading("speed over one compiled thread", "its µs", *counts, "the same weights")
+    for label, network, rows in (
+        ("PPO, 2x64, batch 64", Architecture(CARTPOLE, "policy", (64, 64), "tanh"), 64),
+        ("PPO, 2x128, batch 1024", Architecture(BALANCE, "policy", (128, 128), "swish"), 1024),
+        ("SAC, 2x256, batch 256", Architecture(BALANCE, "soft", (256, 256), "relu"), 256),
+        ("DQN, 2x512, batch 1024", Architecture(CARTPOLE, "q", (512, 512), "relu"), 1024),
+    ):
+        alone = None
+        for engine in ENGINES:
+            times, weights = [], set()
+            for count in counts:
+                torch.set_num_threads(count)
+                with threads_limited(count):
+                    model = model_on(engine, network)
+                    call, steps = learning(model, rows)
+                    call()
+                    weights.add(b"".join(map(np.ndarray.tobytes, model.weights.read().values())))
+                    torch.set_num_threads(count)
+                    times.append(microseconds(call) / steps)
+            alone = alone or times[0]
+            speeds = (f"{alone / each:.2f}" for each in times)
+            row(f"{label}, {engine}", f"{alone:,.0f}", *speeds, len(weights) == 1)
+    torch.set_num_threads(most)
+
+
 def first_calls(engine):
     """Prints the seconds from here to the end of a first action, PPO update and DQN step."""
     start = time.perf_counter()
@@ -166,7 +198,7 @@ def startup():
 
 
 def main():
-    tables = {each.__name__: each for each in (calls, crossover, convolutions, startup)}
+    tables = {each.__name__: each for each in (calls, crossover, convolutions, startup, threads)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tables", nargs="*", help=f"any of {', '.join(tables)}; all by default")
     parser.add_argument("--threads", type=int, default=1, help="the most for each engine")
