@@ -10,7 +10,29 @@ if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
     signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
+def pytest_addoption(parser):
+    parser.addoption("--device", default="cpu", help="moves the torch engine there, such as cuda")
+
+
 def pytest_configure(config):
+    if (device := config.getoption("--device")) != "cpu":
+        move_torch_engine(device)
     # Under PYTHONDONTWRITEBYTECODE, each of the many processes would compile these for itself.
     for folder in ("trainers", "bridge", "unity_env", "tests/support"):
         compileall.compile_dir(config.rootpath / folder, quiet=2)
+
+
+def move_torch_engine(chosen):
+    """In this process only: the commands that tests start keep their own settings."""
+    import torch
+
+    from sparring.engines.selection import EngineChoice
+
+    make = EngineChoice.__init__
+
+    def on_device(self, name, device, *more, **named):
+        make(self, name, chosen if name == "torch" else device, *more, **named)
+
+    EngineChoice.__init__ = on_device
+    # The tests allow float32's rounding, and CUDA convolutions keep only 10 bits by default.
+    torch.backends.cudnn.allow_tf32 = False

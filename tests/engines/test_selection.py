@@ -70,7 +70,7 @@ def test_a_gpu_agrees_with_the_cpu():
 
 def assert_agrees_on_a_gpu(network):
     device = torch.accelerator.current_accelerator().type
-    cpu, gpu = (make_algorithm("torch", network, device=each) for each in ("cpu", device))
+    cpu, gpu = make_algorithm("compiled", network), make_algorithm("torch", network, device=device)
     for seed in range(2):
         rows = random_rows(network, 9, seed)
         # CUDA convolutions round their factors to 10 bits by default.

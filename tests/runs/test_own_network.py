@@ -70,10 +70,10 @@ def test_it_is_given_the_observation_as_the_manual_says(quick):
     policy = quick(Parcel, network=Spy, steps=200)
     (seen,), _ = parcels(1)
     policy.act([seen])
-    last = given[-1]
-    np.testing.assert_allclose(last["picture"][0], seen["picture"].transpose(2, 0, 1) / 255)
-    np.testing.assert_array_equal(last["more"]["noise"][0], seen["more"]["noise"])
-    np.testing.assert_array_equal(last["more"]["swap"][0], np.eye(2)[seen["more"]["swap"]])
+    picture, more = given[-1]["picture"].cpu(), given[-1]["more"]
+    np.testing.assert_allclose(picture[0], seen["picture"].transpose(2, 0, 1) / 255)
+    np.testing.assert_array_equal(more["noise"][0].cpu(), seen["more"]["noise"])
+    np.testing.assert_array_equal(more["swap"][0].cpu(), np.eye(2)[seen["more"]["swap"]])
 
 
 def test_a_game_class_names_its_parts(quick):
@@ -93,14 +93,18 @@ class SameParcel(Parcel):
         return super().reset(seed=0)
 
 
+def generator_states():
+    return [each.numpy() for each in (torch.get_rng_state(), *torch.cuda.get_rng_state_all())]
+
+
 @pytest.mark.parametrize("algo", ["ppo", "sac", "dqn"])
 def test_a_resumed_run_is_the_unbroken_one_whatever_torchs_own_generator_does(tmp_path, algo):
     def trained(name, steps, **more):
         settings = SMALL | ALGORITHMS[algo] | {"network": partial(Reader, 0.2), "algo": algo}
         torch.manual_seed(steps)
-        before = torch.get_rng_state()
+        before = generator_states()
         policy = train(SameParcel, steps=steps, out=tmp_path / name, **settings | more)
-        assert torch.equal(before, torch.get_rng_state())
+        np.testing.assert_equal(generator_states(), before)
         return policy.models["agent"].parameters()
 
     first = trained("broken", 256, checkpoint_every=128)

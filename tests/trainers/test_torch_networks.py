@@ -63,7 +63,7 @@ def learn_q_values(trainer, looks):
 def test_dql_trains_a_users_module_in_place():
     module = nn.Linear(3, 4)
     learn_q_values(dql(own_q_model(module), LearnerDefs.adam(0.05)), np.eye(3))
-    assert module(torch.eye(3)).argmax(1).tolist() == [2, 1, 0]
+    assert module.cpu()(torch.eye(3)).argmax(1).tolist() == [2, 1, 0]
 
 
 @pytest.mark.parametrize("continuous", [False, True])
@@ -76,7 +76,7 @@ def test_ppo_trains_a_users_module_in_place(continuous):
         play(trainer, game, 16)
         trainer.train_all_data(48, 4)
         trainer.clear_data()
-    outputs = module(torch.eye(3))[0].detach()
+    outputs = module.cpu()(torch.eye(3))[0].detach()
     np.testing.assert_allclose(
         outputs[:, 0] if continuous else outputs.argmax(1), [2, 1, 0], atol=0.3
     )
@@ -93,11 +93,12 @@ def test_the_target_is_restored_by_name_and_not_by_position():
 
     ours, theirs = Two("ab"), Two("ba")
     trainer = TrainerDQLSimple(own_q_model(ours), own_q_model(theirs), LearnerDefs.sgd(0.1), 3)
-    assert torch.equal(ours(torch.eye(3)), theirs(torch.eye(3)))
+    states = torch.eye(3, device=trainer.model.engine_choice.device)
+    assert torch.equal(ours(states), theirs(states))
     trainer.target_model_update_interval = 1
     play(trainer, Match(np.eye(3)), 1)
     trainer.train_random_batch(4)
-    assert torch.equal(ours(torch.eye(3)), theirs(torch.eye(3)))
+    assert torch.equal(ours(states), theirs(states))
 
 
 def test_one_module_cannot_be_model_and_target():

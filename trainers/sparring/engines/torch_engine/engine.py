@@ -27,6 +27,9 @@ _SWEEP_EVERY, _NEGLIGIBLE_MOMENT = 100, 1e-30
 class TorchEngine:
     def __init__(self, device: str = "cpu") -> None:
         self.device = check_device(device)
+        if self.device.type == "cuda":
+            # Else a convolution's gradients are added in any order, and a run does not repeat.
+            torch.backends.cudnn.deterministic = True
 
     def weights(self, shapes: Mapping[str, tuple[int, ...]]) -> TensorWeights:
         options: dict[str, Any] = {"dtype": torch.float32, "device": self.device}

@@ -5,7 +5,7 @@ It is called as a function of a model's weights, so copies, targets and checkpoi
 
 import copy
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import torch
@@ -23,14 +23,16 @@ _CALLS = "network_calls"
 
 
 @contextmanager
-def _seeded(seed: int) -> Iterator[None]:
-    """The user's own draws from torch's global generator neither change a run nor are changed."""
-    before = torch.get_rng_state()
-    torch.default_generator.manual_seed(seed % 2**63)
-    try:
+def _seeded(seed: int, device: torch.device) -> Iterator[None]:
+    """The user's own draws from torch's global generators neither change a run nor are changed."""
+    with ExitStack() as restore:
+        restore.callback(torch.set_rng_state, torch.get_rng_state())
+        torch.default_generator.manual_seed(seed % 2**63)
+        if device.type != "cpu":
+            gpu = torch.get_device_module(device)
+            restore.callback(gpu.set_rng_state, gpu.get_rng_state(device), device)
+            gpu.set_rng_state(torch.Generator(device).manual_seed(seed % 2**63).get_state(), device)
         yield
-    finally:
-        torch.set_rng_state(before)
 
 
 def nested(paths: Sequence[Path], tensors: Sequence[Tensor]) -> Any:
@@ -47,7 +49,7 @@ def nested(paths: Sequence[Path], tensors: Sequence[Tensor]) -> Any:
 def made(own: OwnNetwork, shapes: Sequence[tuple[int, ...]], seed: int) -> tuple[nn.Module, int]:
     """A new module, tried once, which also sizes lazy layers; and its number of features."""
     observations = nested(own.paths, [torch.zeros(2, *shape) for shape in shapes])
-    with _seeded(seed), torch.no_grad():
+    with _seeded(seed, torch.device("cpu")), torch.no_grad():
         module = _instance(own).to("cpu", torch.float32).eval()
         try:
             features = module(observations)
@@ -122,7 +124,7 @@ class Extractors:
             calls, given = self._weights.tensors[_CALLS], dict(tensors)
             calls += training
             set_mode(self._module, training, len(parts[0]))
-            with _seeded(self._seed + int(calls)):
+            with _seeded(self._seed + int(calls), parts[0].device):
                 features: Tensor = functional_call(self._module, given, (nested(self.paths, seen),))
             for key, tensor in tensors.items():
                 if given[key] is not tensor:  # The module assigned a new value to its buffer.
