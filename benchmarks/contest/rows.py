@@ -220,7 +220,7 @@ ROWS = {
         "DQN, 2×512, batch 1,024, two threads",
         "rate",
         {"one-thread": 1.7},
-        DQN | {"hidden_size": 512, "batch_size": 1024, "engine": "compiled", "steps": 1150},
+        DQN | {"hidden_size": 512, "batch_size": 1024, "engine": "compiled", "steps": 1525},
         settled=1025,
         quick={"steps": 1030},
         cores=2,
@@ -259,7 +259,7 @@ ROWS = {
         "A C# host's tick, embedded, 16 actors",
         "host",
         {"release": 2},
-        {"actors": 16, "ticks": 50, "rounds": 1200},
+        {"actors": 16, "ticks": 50, "rounds": 6000},
         quick={"rounds": 4},
     ),
 }

@@ -106,6 +106,8 @@ def test_each_command_has_help(name, capsys):
 def test_a_mistake_gets_a_short_message_and_changes_nothing(
     arguments, message, tmp_path, monkeypatch, capsys
 ):
+    if arguments.endswith(".cs"):
+        dotnet.require()
     monkeypatch.chdir(tmp_path)
     (tmp_path / "file").write_text("mine")
     assert status(*arguments.split()) in (1, 2)
