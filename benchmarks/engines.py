@@ -161,13 +161,12 @@ def threads():
         for engine in ENGINES:
             times, weights = [], set()
             for count in counts:
-                torch.set_num_threads(count)
                 with threads_limited(count):
                     model = model_on(engine, network)
+                    torch.set_num_threads(count)  # Making the model chose a number by its size.
                     call, steps = learning(model, rows)
                     call()
                     weights.add(b"".join(map(np.ndarray.tobytes, model.weights.read().values())))
-                    torch.set_num_threads(count)
                     times.append(microseconds(call) / steps)
             alone = alone or times[0]
             speeds = (f"{alone / each:.2f}" for each in times)
