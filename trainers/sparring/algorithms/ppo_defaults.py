@@ -19,6 +19,8 @@ MIN_EPISODES_PER_ACTOR = 20
 MIN_TRAJECTORY = 32
 """The fewest decisions that each actor should make in one rollout."""
 MIN_HORIZON, HORIZON_OF_EARLY_ENDINGS, MAX_HORIZON = 100, 200, 1000
+STEPS_WITH_FULL_HORIZON, MIN_HORIZON_SHARE = 200_000, 0.25
+"""With continuous actions, a shorter run looks less far ahead, down to this share."""
 MAX_STEERING_ACTIONS = 2
 """So few continuous actions usually steer. More move joints, where slow noise topples the body."""
 MIN_TRAINING_SAMPLES = 1_000_000
@@ -173,8 +175,12 @@ def _credit(shape: GameShape) -> dict[str, float]:
     """Returns gamma and the first lambda, which is high while the critic cannot be trusted.
 
     Lambda is lower with many continuous actions, since each of them adds noise to later rewards.
+    A short run has too few samples to average that noise out, so its horizon is shorter too.
     """
-    horizon, noise = _horizon(shape), 0.6 * max(MAX_STEERING_ACTIONS, shape.continuous) ** 3
+    horizon: float = _horizon(shape)
+    if shape.continuous and shape.steps:
+        horizon *= _within(shape.steps / STEPS_WITH_FULL_HORIZON, MIN_HORIZON_SHARE, 1.0)
+    noise = 0.6 * max(MAX_STEERING_ACTIONS, shape.continuous) ** 3
     return {
         "gamma": round(1 - 1 / horizon, 4),
         "gae_lambda": round(_within(1 - noise / horizon, 0.9, 0.995), 3),
