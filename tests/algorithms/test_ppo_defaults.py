@@ -34,10 +34,18 @@ def test_images_get_a_longer_rollout_in_batches_of_the_usual_size(steps, rollout
 
 
 def test_the_discount_sees_a_whole_episode_unless_the_player_can_fall():
-    assert derived(SWIM).gamma == 0.999
-    assert derived(SWIM._replace(horizon=200, episode_length=200)).gamma == 0.995
-    assert derived(SWIM._replace(episode_length=20)).gamma == 0.995
+    assert derived(SWIM, steps=10**6).gamma == 0.999
+    assert derived(SWIM._replace(horizon=200, episode_length=200), steps=10**6).gamma == 0.995
+    assert derived(SWIM._replace(episode_length=20), steps=10**6).gamma == 0.995
     assert derived(GameShape()).gamma == 0.99
+
+
+@pytest.mark.parametrize(
+    ("steps", "gamma"), [(10_000, 0.996), (50_000, 0.996), (100_000, 0.998), (200_000, 0.999)]
+)
+def test_a_short_run_looks_less_far_ahead_only_with_continuous_actions(steps, gamma):
+    assert derived(SWIM, steps=steps).gamma == gamma
+    assert derived(SWIM._replace(continuous=0, choices=3), steps=steps).gamma == 0.999
 
 
 def test_choices_hold_exactly_as_they_are_written():

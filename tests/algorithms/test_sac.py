@@ -98,10 +98,20 @@ def test_a_longer_run_updates_less_often_but_more_in_all():
     assert paces == [1, 3, 10, 32, 32]
 
 
-def test_a_second_update_yields_to_the_users_pace():
-    shapes = {"agent": GameShape(continuous=6, inputs=17, survives=True)}
-    layers = {"algo": "sac"}, {"algo": "sac", "train_every": 4}
-    assert [resolve_for(shapes, [layer]).gradient_steps for layer in layers] == [2, 1]
+@pytest.mark.parametrize(
+    ("changes", "steps", "rows"),
+    [
+        ({}, 20_000, 25_000),
+        ({}, 400_000, 100_000),
+        ({}, 10**8, 1_000_000),
+        ({"sparse": True}, 400_000, 1_000_000),
+        ({"survives": False}, 400_000, 1_000_000),
+        ({"continuous": 1}, 400_000, 1_000_000),
+    ],
+)
+def test_only_a_body_with_no_rare_outcomes_forgets_its_old_play(changes, steps, rows):
+    shape = GameShape(continuous=6, inputs=17, survives=True)._replace(**changes)
+    assert resolve_for({"agent": shape}, [{"algo": "sac", "steps": steps}]).buffer_size == rows
 
 
 def test_defaults_yield_to_the_users_choices():

@@ -8,7 +8,7 @@ from typing import Any
 from sparring.clock import command_start
 from sparring.contract import Environment
 from sparring.cores import threads_limited
-from sparring.curriculum.lessons import GameCurriculum
+from sparring.curriculum.lessons import GameCurriculum, start_courses
 from sparring.errors import InputError
 from sparring.evaluation.chooser import Chooser
 from sparring.evaluation.evaluation_game import EvaluationGames, check_test_game
@@ -36,7 +36,7 @@ from sparring.run.watchdog import games_watched
 from sparring.selfplay.evaluator import SelfPlayEvaluator
 from sparring.selfplay.extension import SelfPlay, uses_self_play
 from sparring.settings.declarations import Settings
-from sparring.settings.layers import Layer, last_given
+from sparring.settings.layers import Defaults, Layer, last_given
 from sparring.settings.resolving import chosen_algo
 from sparring.store.choices import choices_in
 from sparring.store.configs import read_run_config
@@ -137,6 +137,7 @@ def run_training(
         if saved:
             surveys = stored_surveys(saved)
         else:
+            _connect_scene(environment, settings, layers)
             surveys, environment = survey_or_reopen(settings, environment, game, opened)
         settings, environment, surveys = fitted_to_game(
             start.layers, saved and saved["settings"], settings, environment, game, opened, surveys
@@ -202,6 +203,16 @@ def _choose_folder(layers: Sequence[Layer], resume: bool, force: bool) -> RunFol
     if out is not None:
         return RunFolder(str(out))
     return RunFolder.by_default(str(game), chosen_algo(layers), existing=resume or force)
+
+
+def _connect_scene(environment: Environment, settings: Settings, layers: Sequence[Layer]) -> None:
+    """Resets a scene, which only then tells its sensors and actions, so that defaults can fit them.
+
+    A front end with defaults of its own, such as `sparring-learn`, must not get Sparring's.
+    """
+    if not environment.specs and not any(isinstance(layer, Defaults) for layer in layers):
+        start_courses(environment, settings)
+        environment.reset(settings.seed)
 
 
 def _listeners(

@@ -71,6 +71,9 @@ _WITHOUT_EARLY_ENDINGS = {
     "noise_correlation": 0.0,
 }
 """There an overrated action is seldom ruinous, but a body that noise has toppled stays down."""
+MAX_REPLAY = 1_000_000
+RECENT_SHARE, MIN_RECENT_REPLAY = 0.25, 25_000
+"""A body that cannot fail gains little from its old play, so it replays this share of the run."""
 
 _log = logging.getLogger("sparring")
 
@@ -161,7 +164,7 @@ class SAC(OffPolicy):
             "final_learning_rate": None if shape.is_short else 0.0,
             "adam_epsilon": 1e-8,
             "max_grad_norm": 0.0,
-            "buffer_size": 1_000_000,
+            "buffer_size": MAX_REPLAY,
             "batch_size": 128,
             "train_every": min(32, max(1, round(math.sqrt(steps / STEPS_AT_FULL_PACE)))),
             "actor_every": 2,
@@ -173,7 +176,10 @@ class SAC(OffPolicy):
             "noise_correlation": 0.5,
         }
         if shape.continuous and shape.survives:
-            defaults |= _WITHOUT_EARLY_ENDINGS | {"gradient_steps": 1 if is_small else 2}
+            defaults |= _WITHOUT_EARLY_ENDINGS
+            if shape.continuous > MAX_STEERING_ACTIONS and not shape.sparse:
+                recent = min(MAX_REPLAY, max(MIN_RECENT_REPLAY, int(RECENT_SHARE * steps)))
+                defaults |= {"buffer_size": recent, "tau": 0.06, "target_entropy": -1.0}
         if 0 < shape.continuous <= MAX_STEERING_ACTIONS:
             defaults["noise_correlation"] = 0.8
         return defaults | ({"atoms": 0} if shape.choices > MAX_CHOICES_WITH_ATOMS else {})
@@ -184,8 +190,6 @@ class SAC(OffPolicy):
         lists_layers = "num_layers" in settings.chosen or isinstance(settings.hidden_size, tuple)
         if lists_layers and not settings.init_from:  # The critics then get those layers too.
             values |= {"critic_blocks": 0, "pessimism": 1.0}
-        if "train_every" in given:
-            values["gradient_steps"] = 1
         if not settings.learn_temperature:  # A fixed temperature is meant in the game's rewards.
             values["normalize_rewards"] = False
         is_scaled = settings.normalize_rewards and settings.learn_temperature
