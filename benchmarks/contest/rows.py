@@ -112,6 +112,7 @@ _SAC = _PLAIN | {
     "atoms": 0,
     "normalize_rewards": False,
     "actor_every": 1,
+    "restart_until": 0,
     "pessimism": 1.0,
     "target_entropy": -1.0,
     "noise_correlation": 0.0,

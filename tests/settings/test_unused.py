@@ -117,7 +117,7 @@ UNCONDITIONAL = """
     train_every gradient_steps warmup n_step bootstrap_time_limits priority_exponent tau
     initial_temperature learn_temperature target_update_every loss double_q dueling
     normalize_rewards epsilon_end epsilon_steps k_start k_end self_play novelty
-    pessimism actor_every critic_blocks atoms center_values advantage_learning
+    pessimism actor_every restart_until critic_blocks atoms center_values advantage_learning
 """
 """These have an effect in any new run whose algorithm has them."""
 REFUSED_WHERE_USED = {"test_game", "test_game_args", "entities", "goals"}

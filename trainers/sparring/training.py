@@ -28,6 +28,7 @@ from sparring.run.games import can_open_twice, game_name, open_game
 from sparring.run.loop import Loop
 from sparring.run.metric_rows import MetricsWriter
 from sparring.run.plugins import plugins
+from sparring.run.restarts import EarlyRestarts, last_restart
 from sparring.run.run_files import RunFiles
 from sparring.run.starting import NewRun, Resumed
 from sparring.run.starting_weights import in_order_of_weights
@@ -227,6 +228,7 @@ def _listeners(
     listeners = [writer, UserCallbacks(callbacks, folder.path, writer), *callbacks]
     listeners += [curriculum] if curriculum else []  # Those after it see the current lesson.
     listeners += [SelfPlay(folder)] if uses_self_play(settings) else []
+    listeners += [EarlyRestarts()] if last_restart(settings) else []
     listeners += [Teaching()] if learns_from_script(settings) else []
     for plugin in plugins():
         listeners += plugin.extensions(settings, game, folder, callbacks)

@@ -19,7 +19,7 @@ MIN_EPISODES_PER_ACTOR = 20
 MIN_TRAJECTORY = 32
 """The fewest decisions that each actor should make in one rollout."""
 MIN_HORIZON, HORIZON_OF_EARLY_ENDINGS, MAX_HORIZON = 100, 200, 1000
-FULL_LENGTH, MIN_LENGTH_SHARE, MAX_LEARNING_RATE = 200_000, 0.125, 5e-3
+FULL_LENGTH, MIN_LENGTH_SHARE, MIN_SHORTENED_HORIZON, MAX_LEARNING_RATE = 200_000, 0.125, 25, 5e-3
 """With continuous actions, a shorter run looks less far ahead, and takes larger steps."""
 MAX_STEERING_ACTIONS = 2
 """So few continuous actions usually steer. More move joints, where slow noise topples the body."""
@@ -187,7 +187,7 @@ def _credit(shape: GameShape) -> dict[str, float]:
     Lambda is lower with many continuous actions, since each of them adds noise to later rewards.
     A short run has too few samples to average that noise out, so its horizon is shorter too.
     """
-    horizon = _horizon(shape) * _length_share(shape)
+    horizon = max(MIN_SHORTENED_HORIZON, _horizon(shape) * _length_share(shape))
     noise = 0.6 * max(MAX_STEERING_ACTIONS, shape.continuous) ** 3
     return {
         "gamma": round(1 - 1 / horizon, 4),

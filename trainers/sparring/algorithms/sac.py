@@ -74,6 +74,10 @@ _WITHOUT_EARLY_ENDINGS = {
 MAX_REPLAY = 1_000_000
 RECENT_SHARE, MIN_RECENT_REPLAY = 0.25, 25_000
 """A body that cannot fail gains little from its old play, so it replays this share of the run."""
+SHORT_EPISODE = 150
+"""An actor's decisions between two restarts, until the step `restart_until`."""
+UPDATES_WITH_RESTARTS, MAX_SHARE_WITH_RESTARTS = 15_000, 0.25
+"""A body has found its gait after about this many updates."""
 
 _log = logging.getLogger("sparring")
 
@@ -99,6 +103,9 @@ class SACSettings(ReplaySettings, NoiseSettings, MemorySettings, GuidanceSetting
         1.0, "How far an estimate leans from the two critics' mean (0) to the lower one (1)."
     )
     actor_every: Count = setting(1, "Updates of the critics for each one of the actor.", 10_000)
+    restart_until: Whole = setting(
+        0, f"Until this step, restart the game after every {SHORT_EPISODE} decisions of an actor."
+    )
     critic_blocks: Whole = setting(
         0,
         "Normed residual blocks that replace the critics' hidden layers. Above 0, the actor's "
@@ -154,6 +161,7 @@ class SAC(OffPolicy):
     def defaults(cls, shape: GameShape, self_play: bool) -> dict[str, Any]:
         """benchmarks/ablations.md has the evidence."""
         steps = shape.steps or STEPS_AT_FULL_PACE
+        pace = min(32, max(1, round(math.sqrt(steps / STEPS_AT_FULL_PACE))))
         is_small = 0 < shape.inputs <= MAX_INPUTS_OF_A_SMALL_GAME
         defaults = {
             "hidden_size": 64 if is_small else 128,
@@ -166,7 +174,7 @@ class SAC(OffPolicy):
             "max_grad_norm": 0.0,
             "buffer_size": MAX_REPLAY,
             "batch_size": 128,
-            "train_every": min(32, max(1, round(math.sqrt(steps / STEPS_AT_FULL_PACE)))),
+            "train_every": pace,
             "actor_every": 2,
             "warmup": 100 if shape.is_short else min(5000, steps // 10),
             "n_step": 1,
@@ -178,8 +186,7 @@ class SAC(OffPolicy):
         if shape.continuous and shape.survives:
             defaults |= _WITHOUT_EARLY_ENDINGS
             if shape.continuous > MAX_STEERING_ACTIONS and not shape.sparse:
-                recent = min(MAX_REPLAY, max(MIN_RECENT_REPLAY, int(RECENT_SHARE * steps)))
-                defaults |= {"buffer_size": recent, "tau": 0.06, "target_entropy": -1.0}
+                defaults |= _for_a_body(shape, self_play, steps, pace)
         if 0 < shape.continuous <= MAX_STEERING_ACTIONS:
             defaults["noise_correlation"] = 0.8
         return defaults | ({"atoms": 0} if shape.choices > MAX_CHOICES_WITH_ATOMS else {})
@@ -401,6 +408,16 @@ class SAC(OffPolicy):
         self._returns.load_state(state["returns"])
         if self._reach:
             self._reach.reach[:] = state["action_reach"]
+
+
+def _for_a_body(shape: GameShape, self_play: bool, steps: int, pace: int) -> dict[str, Any]:
+    """Returns the defaults for many joints, frequent rewards, and episodes that never end early."""
+    rows = min(MAX_REPLAY, max(MIN_RECENT_REPLAY, int(RECENT_SHARE * steps)))
+    defaults = {"buffer_size": rows, "tau": 0.06, "target_entropy": -1.0}
+    if self_play or shape.horizon <= 2 * SHORT_EPISODE:
+        return defaults
+    until = min(UPDATES_WITH_RESTARTS * pace, int(MAX_SHARE_WITH_RESTARTS * steps))
+    return defaults | {"restart_until": until}
 
 
 def _one_step_on(inputs: Inputs, memory: Value | None) -> Inputs:

@@ -46,6 +46,7 @@ _FIXED_Q = {"n_step": 5, "double_q": True, "dueling": True, "loss": "squared"}
 _FIXED_Q_VALUES = {"typical_reward": "rms", "center_values": False, "advantage_learning": 0.0}
 _FIXED_EPSILON = {"epsilon_schedule": "linear", "epsilon_drop": None, "epsilon_hold": 1}
 _FIXED_SOFT_ACTOR = {"learn_temperature": True, "target_entropy": -1.0, "actor_every": 1}
+_FIXED_SOFT_ACTOR |= {"restart_until": 0}
 _FIXED_SOFT_CRITICS = {"critic_blocks": 0, "atoms": 0, "pessimism": 1.0, "normalize_rewards": False}
 _FIXED_BY_TRAINER: dict[type, dict[str, Any]] = {
     PPO: _FIXED_ACTOR | _FIXED_NOISE | _FIXED_CRITIC | _FIXED_STEP,

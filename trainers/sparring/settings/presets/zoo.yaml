@@ -189,6 +189,7 @@ entries:
       target_entropy: -1
       pessimism: 1
       actor_every: 1
+      restart_until: 0
       critic_blocks: 0
       atoms: 0
       final_noise_correlation: null

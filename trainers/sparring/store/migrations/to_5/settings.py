@@ -26,6 +26,7 @@ _BY_ALGORITHM: dict[str, dict[str, Any]] = {
         "target_entropy": -1.0,
         "pessimism": 1.0,
         "actor_every": 1,
+        "restart_until": 0,
         "critic_blocks": 0,
         "atoms": 0,
         "noise_correlation": 0.0,
