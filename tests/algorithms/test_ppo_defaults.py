@@ -41,14 +41,11 @@ def test_the_discount_sees_a_whole_episode_unless_the_player_can_fall():
 
 
 @pytest.mark.parametrize(
-    ("steps", "gamma", "rate"),
-    [(10_000, 0.992, 5e-3), (50_000, 0.996, 4e-3), (200_000, 0.999, 2e-3), (10**7, 0.999, 2e-3)],
+    ("steps", "gamma"), [(10_000, 0.992), (50_000, 0.996), (200_000, 0.999), (10**7, 0.999)]
 )
-def test_a_short_run_is_hastier_only_with_continuous_actions(steps, gamma, rate):
-    continuous = derived(SWIM, steps=steps)
-    assert (continuous.gamma, continuous.learning_rate) == (gamma, rate)
-    discrete = derived(SWIM._replace(continuous=0, choices=3), steps=steps)
-    assert (discrete.gamma, discrete.learning_rate) == (0.999, 2e-3)
+def test_a_short_run_looks_less_far_ahead_only_with_continuous_actions(steps, gamma):
+    assert derived(SWIM, steps=steps).gamma == gamma
+    assert derived(SWIM._replace(continuous=0, choices=3), steps=steps).gamma == 0.999
 
 
 def test_the_shortest_horizon_is_25_decisions():

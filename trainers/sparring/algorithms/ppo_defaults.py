@@ -19,8 +19,8 @@ MIN_EPISODES_PER_ACTOR = 20
 MIN_TRAJECTORY = 32
 """The fewest decisions that each actor should make in one rollout."""
 MIN_HORIZON, HORIZON_OF_EARLY_ENDINGS, MAX_HORIZON = 100, 200, 1000
-FULL_LENGTH, MIN_LENGTH_SHARE, MIN_SHORTENED_HORIZON, MAX_LEARNING_RATE = 200_000, 0.125, 25, 5e-3
-"""With continuous actions, a shorter run looks less far ahead, and takes larger steps."""
+STEPS_WITH_FULL_HORIZON, MIN_HORIZON_SHARE, MIN_SHORTENED_HORIZON = 200_000, 0.125, 25
+"""With continuous actions, a shorter run looks less far ahead, down to these limits."""
 MAX_STEERING_ACTIONS = 2
 """So few continuous actions usually steer. More move joints, where slow noise topples the body."""
 MIN_TRAINING_SAMPLES = 1_000_000
@@ -114,10 +114,7 @@ def for_game(shape: GameShape, self_play: bool) -> dict[str, Any]:
     if self_play:
         return _SELF_PLAY | sizes | {"epochs": min(sizes["epochs"], _SELF_PLAY["epochs"])}
     defaults = _VECTORS | sizes | _credit(shape) | _noise(shape) | (_IMAGES if shape.images else {})
-    if shape.is_short:
-        return defaults | _WITHOUT_SCHEDULES
-    rate = _VECTORS["learning_rate"] / math.sqrt(_length_share(shape))
-    return defaults | {"learning_rate": round(min(rate, MAX_LEARNING_RATE), 4)}
+    return defaults | (_WITHOUT_SCHEDULES if shape.is_short else {})
 
 
 def concessions(settings: Any, given: Collection[str], shape: GameShape) -> dict[str, Any]:
@@ -174,20 +171,16 @@ def _horizon(shape: GameShape) -> int:
     return _within(min(known, default=0), MIN_HORIZON, MAX_HORIZON)
 
 
-def _length_share(shape: GameShape) -> float:
-    """Returns how much shorter than full length a run with continuous actions is, or else 1."""
-    if not (shape.continuous and shape.steps):
-        return 1.0
-    return _within(shape.steps / FULL_LENGTH, MIN_LENGTH_SHARE, 1.0)
-
-
 def _credit(shape: GameShape) -> dict[str, float]:
     """Returns gamma and the first lambda, which is high while the critic cannot be trusted.
 
     Lambda is lower with many continuous actions, since each of them adds noise to later rewards.
     A short run has too few samples to average that noise out, so its horizon is shorter too.
     """
-    horizon = max(MIN_SHORTENED_HORIZON, _horizon(shape) * _length_share(shape))
+    horizon: float = _horizon(shape)
+    if shape.continuous and shape.steps:
+        share = _within(shape.steps / STEPS_WITH_FULL_HORIZON, MIN_HORIZON_SHARE, 1.0)
+        horizon = max(MIN_SHORTENED_HORIZON, share * horizon)
     noise = 0.6 * max(MAX_STEERING_ACTIONS, shape.continuous) ** 3
     return {
         "gamma": round(1 - 1 / horizon, 4),
