@@ -190,4 +190,5 @@ def test_a_unity_scene_gets_them_as_its_environment_parameters(quick, tmp_path):
     quick(player, environment_parameters=parameters, game_args={"mass": 4}, base_port=0, num_envs=1)
     (events,) = read_records(tmp_path / "notes").values()
     sent = [(each["name"], *each["numbers"]) for each in noted(events, "parameter")]
-    assert sent == [("mass", 4), ("distance", 1), ("noise", 2, 3), ("distance", 2)]
+    at_connection = [("mass", 4), ("distance", 1), ("noise", 2, 3)]
+    assert sent == [*at_connection, ("distance", 1), ("distance", 2)]

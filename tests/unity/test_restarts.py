@@ -68,8 +68,9 @@ def test_other_actions_or_sensors_are_refused_by_name(change, words, tmp_path):
     before, after = received = [], []
     with pytest.raises(SparringError, match=f"restarted with another .*'Ball'.*{words}"):
         train_through_a_restart(FIRST | change, tmp_path, received)
-    assert (len(before), after) == (STEPS, [])
-    assert load(tmp_path).steps >= STEPS - 1
+    decisions = STEPS - 1  # The first request is answered by the reset that starts training.
+    assert (len(before), after) == (decisions, [])
+    assert load(tmp_path).steps >= decisions - 1
 
 
 def test_the_same_version_goes_on(tmp_path):
