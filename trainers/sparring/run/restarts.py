@@ -10,6 +10,7 @@ from typing import Any
 
 from sparring.algorithms.sac import SHORT_EPISODE, SACSettings
 from sparring.run.extensions import Extension
+from sparring.run.metric_rows import next_multiple
 from sparring.settings.declarations import Settings
 
 _log = logging.getLogger("sparring")
@@ -36,11 +37,11 @@ class EarlyRestarts(Extension):
         loop = self.loop
         actors = sum(len(loop.game.seats(name).teams) for name in loop.game.specs)
         period = SHORT_EPISODE * max(1, actors)
-        due = (self._restarted_at // period + 1) * period
+        due = next_multiple(self._restarted_at, period)
         if due > self._until:
             return math.inf
         if loop.steps < due:
             return due - loop.steps
         self._restarted_at = loop.steps
         loop.request_reset()
-        return period - loop.steps % period
+        return next_multiple(loop.steps, period) - loop.steps
